@@ -1,0 +1,111 @@
+package flux
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice/sluice/internal/check"
+)
+
+// FromChan emits what it receives from ch, on a goroutine that exists only while
+// there is demand. Subscriptions compete for the values, as receivers do.
+//
+// Channels are outside virtual time. Test with a sink, or inside testing/synctest.
+//
+// Demand: it receives only values that have been requested, and leaves the rest
+// in ch. That ch is closed is therefore noticed only with demand.
+//
+// Termination: completes when ch is closed. Cancelling stops the receiving.
+//
+// Reactor: none; a queue drained by Flux.generate comes closest.
+func FromChan[T any](ch <-chan T) Flux[T] {
+	check.NotNil("flux.FromChan", "ch", ch != nil)
+	return New(func(_ context.Context, down Subscriber[T]) {
+		s := &chanSource[T]{ch: ch, down: down, stopped: make(chan struct{})}
+		down.OnSubscribe(s)
+	})
+}
+
+type chanSource[T any] struct {
+	emission
+	ch      <-chan T
+	down    Subscriber[T]
+	stopped chan struct{}
+}
+
+func (s *chanSource[T]) Request(n int64) {
+	if owed := s.begin(n); owed > 0 && !s.cancelled.Load() {
+		go s.receive(owed)
+	}
+}
+
+func (s *chanSource[T]) Cancel() {
+	if !s.cancelled.Swap(true) {
+		close(s.stopped)
+	}
+}
+
+func (s *chanSource[T]) receive(owed int64) {
+	for ; owed > 0; owed = s.settle(owed) {
+		for range owed {
+			if s.cancelled.Load() || !s.emit() {
+				return
+			}
+		}
+	}
+}
+
+func (s *chanSource[T]) emit() bool {
+	var v T
+	var open bool
+	select { // A select of one channel is much the cheaper, so it is tried first.
+	case v, open = <-s.ch:
+	default:
+		select {
+		case v, open = <-s.ch:
+		case <-s.stopped:
+			return false
+		}
+	}
+	if open {
+		s.down.OnNext(v)
+	} else {
+		s.down.OnComplete()
+	}
+	return open
+}
+
+// Chan subscribes on a new goroutine, and sends the values on an unbuffered
+// channel that is closed at the ending. wait blocks until then and returns the
+// error, if any. To stop early, end ctx: otherwise the goroutine waits for a
+// receiver for ever.
+//
+// Demand: as for [Flux.All].
+func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) {
+	out := make(chan T)
+	var sender sync.WaitGroup
+	var err error
+	sender.Go(func() {
+		defer close(out)
+		err = f.send(ctx, out)
+	})
+	return out, func() error {
+		sender.Wait()
+		return err
+	}
+}
+
+func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
+	for v, err := range f.All(ctx) {
+		if err != nil {
+			return err
+		}
+		select {
+		case out <- v:
+		case <-ctx.Done():
+			Discard(ctx, v)
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,40 @@
+package flux
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// WithDiscard returns a context whose pipelines call hook with each value of
+// type T that a stage accepted and will not deliver, so that it can be released
+// or acknowledged. Such a value is reported exactly once. Values that a source
+// never emitted, or that a function such as Map's has turned into something
+// else, are not reported.
+//
+// Hooks add up: one for each type, say. A hook may be called from any goroutine,
+// and shortly after the pipeline's ending. Its panic is logged.
+//
+// Reactor: Flux.doOnDiscard.
+func WithDiscard[T any](ctx context.Context, hook func(T)) context.Context {
+	check.NotNil("flux.WithDiscard", "hook", hook != nil)
+	return env.Derive(ctx, func(e *env.Env) {
+		earlier := e.Discard
+		e.Discard = func(value any) {
+			if v, ok := value.(T); ok {
+				if err := try(func() { hook(v) }); err != nil {
+					slog.ErrorContext(ctx, "flux: the discard hook panicked", "error", err)
+				}
+			}
+			if earlier != nil {
+				earlier(value)
+			}
+		}
+	})
+}
+
+// Discard reports v to the hooks of ctx. It is for writing sources and operators.
+func Discard[T any](ctx context.Context, v T) { stream.Discard(env.Of(ctx), v) }

@@ -1,0 +1,48 @@
+package flux
+
+import (
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// emission is the demand of a source that makes its values on request, and so
+// has no queue. The caller that raises demand from zero emits; any other, even
+// one further down the same stack, only adds to it. A source that ends leaves
+// its demand unsettled, so that nobody emits again.
+type emission struct {
+	demand    atomic.Int64
+	cancelled atomic.Bool
+}
+
+// begin adds n, and returns how many values the caller must emit.
+func (e *emission) begin(n int64) int64 {
+	for {
+		before := e.demand.Load()
+		if before == Unbounded {
+			return 0
+		}
+		if after := stream.Add(before, n); e.demand.CompareAndSwap(before, after) {
+			if before > 0 {
+				return 0
+			}
+			return after
+		}
+	}
+}
+
+// settle takes off what was emitted, and returns how many more are owed.
+func (e *emission) settle(emitted int64) int64 {
+	for {
+		before := e.demand.Load()
+		if before == Unbounded {
+			return Unbounded
+		}
+		if e.demand.CompareAndSwap(before, before-emitted) {
+			return before - emitted
+		}
+	}
+}
+
+// Cancel implements Subscription.
+func (e *emission) Cancel() { e.cancelled.Store(true) }

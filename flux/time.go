@@ -1,0 +1,103 @@
+package flux
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// Interval emits 0, 1, 2 and so on, one every period, starting a period after
+// subscription. A tick that is late does not delay the later ones.
+//
+//	result: --0-1-2-3
+//
+// Demand: time cannot be slowed, so a tick that finds no demand fails the Flux
+// with [ErrOverflow].
+//
+// Termination: otherwise only by cancelling.
+//
+// Reactor: Flux.interval.
+func Interval(period time.Duration) Flux[int] {
+	check.Positive("flux.Interval", "period", period)
+	return New(func(ctx context.Context, down Subscriber[int]) {
+		i := &interval{period: period}
+		i.start(ctx, i, down, period)
+	})
+}
+
+// Delay emits 0 once d has passed since subscription.
+//
+//	result: ---(0|)
+//
+// Demand: if there is none by then, the value waits.
+//
+// Termination: completes with the value.
+//
+// Reactor: Mono.delay.
+func Delay(d time.Duration) Flux[int] {
+	check.NotNegative("flux.Delay", "d", d)
+	return New(func(ctx context.Context, down Subscriber[int]) {
+		t := &delay{}
+		t.start(ctx, t, down, d)
+	})
+}
+
+// timed is a source that is driven by a timer.
+type timed struct {
+	stream.Outlet[int]
+	timer env.Timer
+}
+
+type timedStage interface {
+	stream.Stage[int]
+	env.Task
+}
+
+func (t *timed) start(ctx context.Context, stage timedStage, down Subscriber[int], first time.Duration) {
+	t.Init(ctx, stage, down)
+	t.timer.Task = stage
+	t.OnSubscribe(nil)
+	t.Lock()
+	if !t.Ended() {
+		t.Env.After(&t.timer, first)
+	}
+	t.Unlock()
+}
+
+func (t *timed) Stop() { t.Env.Timers.Stop(&t.timer) }
+
+// Drop reports nothing, as a tick is nobody's value.
+func (t *timed) Drop(int) {}
+
+type delay struct{ timed }
+
+func (d *delay) Run() {
+	d.Lock()
+	d.Queue.Push(0)
+	d.End(nil)
+	d.Flush()
+}
+
+type interval struct {
+	timed
+	period time.Duration
+	ticks  int
+}
+
+func (i *interval) Run() {
+	i.Lock()
+	switch {
+	case i.Ended():
+	case i.Spare() <= 0:
+		i.End(fmt.Errorf("flux.Interval: %w: tick %d found no demand; request more, or add OnBackpressureDrop", ErrOverflow, i.ticks))
+	default:
+		i.Queue.Push(i.ticks)
+		i.ticks++
+		i.Env.Timers.Set(&i.timer, env.Later(i.timer.Due(), i.period))
+	}
+	i.Flush()
+}

@@ -1,0 +1,122 @@
+package handler
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Properties tune a handler. Start from [DefaultProperties], as a zero field
+// means zero. To override a property for one handler, give it a changed copy.
+type Properties struct {
+	// DebounceTime is how long a debounce key must be quiet before its last event
+	// is handled. A call that takes longer is logged as too slow. Default 2 s.
+	DebounceTime time.Duration
+	// MaxWait bounds how long newer events can put off a key's handling. With 0,
+	// the default, a key that never goes quiet is never handled.
+	MaxWait time.Duration
+	// MaxAllowedLag is the age at which an event is logged as lagging when its
+	// handling starts. Default 10 s.
+	MaxAllowedLag time.Duration
+	// PartitionTTLFactor times DebounceTime is how long a partition or a debounce
+	// key is kept after its last outcome. Default 10.
+	PartitionTTLFactor int
+	// RetryCount is how many more times a failed call is made. Default 3.
+	RetryCount int
+	// Backoff is the least wait before the first retry. It doubles for each later
+	// one, with a jitter of up to half. Default 1 s.
+	Backoff time.Duration
+	// WorkersPerCore sizes the pool that runs Handle, unless the Config has a
+	// Scheduler. Default 5.
+	WorkersPerCore int
+	// BufferSize is how many accepted events may wait to enter the pipeline.
+	// Default 10,000.
+	BufferSize int
+	// QueueCap closes the pipeline to new events while that many partitions wait
+	// for a worker. Default 20,000.
+	QueueCap int
+	// MaxPending closes the pipeline to new events while it holds that many.
+	// Default 1,000,000.
+	MaxPending int
+	// CatchUpKeys is for how many keys a disabled handler keeps the last event, to
+	// handle it once enabled. With 0, the default, all are skipped. Kept events do
+	// not count towards MaxPending.
+	CatchUpKeys int
+	// Enable says, by handler name, which handlers start enabled. A missing name
+	// does. A key of only lower-case letters and digits, which is all that an
+	// environment variable can spell, also matches names that differ from it in
+	// case and punctuation.
+	Enable map[string]bool
+}
+
+// DefaultProperties returns a new copy of the defaults.
+func DefaultProperties() *Properties {
+	return &Properties{
+		DebounceTime:       2 * time.Second,
+		MaxAllowedLag:      10 * time.Second,
+		PartitionTTLFactor: 10,
+		RetryCount:         3,
+		Backoff:            time.Second,
+		WorkersPerCore:     5,
+		BufferSize:         10_000,
+		QueueCap:           20_000,
+		MaxPending:         1_000_000,
+	}
+}
+
+// Validate returns an error that names each impossible field and its value.
+func (p *Properties) Validate() error {
+	return errors.Join(
+		notNegative("DebounceTime", p.DebounceTime),
+		notNegative("MaxWait", p.MaxWait),
+		notNegative("MaxAllowedLag", p.MaxAllowedLag),
+		notNegative("PartitionTTLFactor", p.PartitionTTLFactor),
+		notNegative("RetryCount", p.RetryCount),
+		notNegative("Backoff", p.Backoff),
+		positive("WorkersPerCore", p.WorkersPerCore),
+		positive("BufferSize", p.BufferSize),
+		positive("QueueCap", p.QueueCap),
+		positive("MaxPending", p.MaxPending),
+		notNegative("CatchUpKeys", p.CatchUpKeys),
+	)
+}
+
+func notNegative[N int | time.Duration](field string, v N) error {
+	if v < 0 {
+		return fmt.Errorf("Properties.%s must not be negative, got %v", field, v)
+	}
+	return nil
+}
+
+func positive(field string, v int) error {
+	if v <= 0 {
+		return fmt.Errorf("Properties.%s must be positive, got %d", field, v)
+	}
+	return nil
+}
+
+func (p *Properties) timeToLive() time.Duration {
+	factor := time.Duration(p.PartitionTTLFactor)
+	if factor > 0 && p.DebounceTime > math.MaxInt64/factor {
+		return math.MaxInt64
+	}
+	return factor * p.DebounceTime
+}
+
+func (p *Properties) enabledAtStartUp(name string) bool {
+	if enabled, ok := p.Enable[name]; ok {
+		return enabled
+	}
+	enabled, ok := p.Enable[strings.Map(lettersAndDigits, name)]
+	return enabled || !ok
+}
+
+func lettersAndDigits(r rune) rune {
+	if unicode.IsLetter(r) || unicode.IsDigit(r) {
+		return unicode.ToLower(r)
+	}
+	return -1
+}

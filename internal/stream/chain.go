@@ -1,0 +1,59 @@
+package stream
+
+import "github.com/sluice/sluice/internal/env"
+
+// Chain is the base of a stage that plays one source after another to the same
+// subscriber. The stage embeds it, and overrides OnError or OnComplete to call Play.
+type Chain[T any] struct {
+	Arbiter
+
+	Env  *env.Env
+	Down Subscriber[T]
+
+	next    Source[T]
+	playing bool
+	begun   bool
+}
+
+// Start subscribes down. Sources are subscribed with e.
+func (c *Chain[T]) Start(e *env.Env, down Subscriber[T]) {
+	c.Env, c.Down = e, down
+	down.OnSubscribe(&c.Arbiter)
+}
+
+// Play subscribes stage, which embeds c, to source. If the last source ended
+// while it was still being subscribed, that call loops and this one returns, so
+// a million sources that end at once need no more stack than one.
+func (c *Chain[T]) Play(source Source[T], stage Subscriber[T]) {
+	c.Lock()
+	c.next = source
+	if c.playing {
+		c.Unlock()
+		return
+	}
+	c.playing = true
+	// A cancel does not hold back the first source, so that its hooks see it.
+	for c.next != nil && (!c.Cancelled || !c.begun) {
+		source, c.next, c.begun = c.next, nil, true
+		c.Unlock()
+		source.Attach(c.Env, stage)
+		c.Lock()
+	}
+	c.playing = false
+	c.Unlock()
+}
+
+// OnSubscribe implements Subscriber.
+func (c *Chain[T]) OnSubscribe(up Subscription) { c.Switch(up) }
+
+// OnNext implements Subscriber.
+func (c *Chain[T]) OnNext(v T) {
+	c.Produced()
+	c.Down.OnNext(v)
+}
+
+// OnError implements Subscriber.
+func (c *Chain[T]) OnError(err error) { c.Down.OnError(err) }
+
+// OnComplete implements Subscriber.
+func (c *Chain[T]) OnComplete() { c.Down.OnComplete() }

@@ -1,0 +1,228 @@
+package stream
+
+import (
+	"math"
+	"sync"
+
+	"github.com/sluice/sluice/internal/queue"
+)
+
+// A Stage is the owner of a Drain. Embedding an [Outlet] supplies every method,
+// and the stage overrides those that carry its idea.
+type Stage[T any] interface {
+	Subscription
+	// Claim decides, under the lock, whether the head of the queue leaves now.
+	Claim() bool
+	// Deliver passes on a value that was claimed.
+	Deliver(T)
+	// Drop reports a value that will never be claimed.
+	Drop(T)
+	// Finish passes on the terminal signal.
+	Finish(error)
+	// Stop releases timers and other inputs, once, on a cancel or a failure.
+	Stop()
+}
+
+// A Waker is a Stage whose Drain runs on a scheduler.
+type Waker interface {
+	// Wake arranges for Resume or Refuse to be called.
+	Wake()
+}
+
+// Drain turns values, requests and endings that come from any goroutine into
+// serial signals that respect demand. Whoever finds work to do and nobody doing
+// it runs the loop; everyone else leaves their change in the state and goes.
+//
+// Its mutex guards the stage's state too. A stage locks it, makes its changes,
+// and calls Flush in place of Unlock.
+type Drain[T any] struct {
+	sync.Mutex
+
+	// Up is cancelled along with the Drain. It is nil in a source.
+	Up Subscription
+	// Queue and Demand need the lock.
+	Queue  queue.Queue[T]
+	Demand int64
+
+	stage Stage[T]
+	err   *error
+
+	busy     bool // a goroutine is in the loop, or has been woken to be
+	remote   bool // the stage is a Waker
+	unheard  bool // there is no subscriber yet
+	ended    bool // no more values are wanted in the queue
+	stopped  bool // cancelled or failed: what is queued is dropped
+	finished bool // the subscriber is owed no terminal signal
+}
+
+// Init binds the Drain to the stage that embeds it.
+func (d *Drain[T]) Init(stage Stage[T]) { d.stage = stage }
+
+// RunRemotely makes the Drain signal only from its stage's wake-ups.
+func (d *Drain[T]) RunRemotely() { d.remote = true }
+
+// Claim lets a value leave if there is demand for it.
+func (d *Drain[T]) Claim() bool { return Spend(&d.Demand) }
+
+// Stop has nothing to release.
+func (d *Drain[T]) Stop() {}
+
+// Ended reports whether the Drain has been completed, failed or cancelled. It
+// needs the lock.
+func (d *Drain[T]) Ended() bool { return d.ended }
+
+// Stopped reports whether the Drain has been failed at once or cancelled. It
+// needs the lock.
+func (d *Drain[T]) Stopped() bool { return d.stopped }
+
+// Spare is the demand that no queued value will use; below zero, it counts the
+// values that wait for demand. It needs the lock.
+func (d *Drain[T]) Spare() int64 {
+	if d.Demand == Unbounded {
+		return Unbounded
+	}
+	return d.Demand - int64(d.Queue.Len())
+}
+
+// End arranges for the terminal signal to follow the queued values. The first
+// ending counts. It needs the lock.
+func (d *Drain[T]) End(err error) {
+	if !d.ended {
+		d.ended = true
+		if err != nil {
+			d.keep(err)
+		}
+	}
+}
+
+func (d *Drain[T]) keep(err error) { d.err = &err }
+
+// Push queues v, and delivers it at once if it can.
+func (d *Drain[T]) Push(v T) {
+	d.Lock()
+	d.Queue.Push(v)
+	d.Flush()
+}
+
+// Request adds to the demand.
+func (d *Drain[T]) Request(n int64) {
+	d.Lock()
+	d.Demand = Add(d.Demand, n)
+	d.Flush()
+}
+
+// OnComplete completes once the queued values have left.
+func (d *Drain[T]) OnComplete() { d.EndAfterQueue(nil) }
+
+// EndAfterQueue completes or fails once the queued values have left.
+func (d *Drain[T]) EndAfterQueue(err error) {
+	d.Lock()
+	d.End(err)
+	d.Flush()
+}
+
+// OnError fails at once, on behalf of the upstream.
+func (d *Drain[T]) OnError(err error) { d.stop(err, false) }
+
+// Fail fails at once, and cancels the upstream.
+func (d *Drain[T]) Fail(err error) { d.stop(err, true) }
+
+// Cancel drops what is queued, and cancels the upstream.
+func (d *Drain[T]) Cancel() { d.stop(nil, true) }
+
+// stop does not leave releasing the inputs to the loop, whose goroutine may be
+// blocked in the very call that cancelling an input would end.
+func (d *Drain[T]) stop(err error, cancelUp bool) {
+	d.Lock()
+	first := d.Halt(err)
+	d.Unlock()
+	if !first {
+		return
+	}
+	if cancelUp && d.Up != nil {
+		d.Up.Cancel()
+	}
+	d.stage.Stop()
+	d.Lock()
+	d.Flush()
+}
+
+// Halt is the change of state in a failure or, if err is nil, a cancel. It
+// reports whether it is the first. It needs the lock.
+func (d *Drain[T]) Halt(err error) bool {
+	first := !d.stopped
+	d.stopped, d.ended = true, true
+	if err == nil {
+		d.finished = true
+	} else if first {
+		d.keep(err)
+	}
+	return first
+}
+
+// Flush sends whatever signals are now possible. It is called with the lock,
+// and releases it.
+func (d *Drain[T]) Flush() {
+	switch {
+	case d.busy:
+		d.Unlock()
+	case !d.remote || d.finished:
+		d.loop(math.MaxInt)
+	case d.Queue.Len() > 0 && d.Demand > 0, d.Queue.Len() == 0 && d.ended, d.stopped:
+		d.busy = true
+		d.Unlock()
+		d.stage.(Waker).Wake()
+	default:
+		d.Unlock()
+	}
+}
+
+// Resume runs the loop in answer to a Wake. After limit values it asks to be
+// woken again, which gives the scheduler's other tasks their turn.
+func (d *Drain[T]) Resume(limit int) {
+	d.Lock()
+	if more := d.loop(limit); more {
+		d.stage.(Waker).Wake()
+	}
+}
+
+// Refuse answers a Wake that cannot be scheduled, by failing where it is.
+func (d *Drain[T]) Refuse(err error) {
+	d.Fail(err)
+	d.Lock()
+	d.remote = false
+	d.loop(math.MaxInt)
+}
+
+// loop is called with the lock and releases it. If it stops at limit, the
+// Drain stays busy and it returns true.
+func (d *Drain[T]) loop(limit int) bool {
+	d.busy = true
+	for ; limit > 0; limit-- {
+		switch queued := d.Queue.Len() > 0; {
+		case queued && (d.stopped || d.finished):
+			v := d.Queue.Pop()
+			d.Unlock()
+			d.stage.Drop(v)
+		case queued && !d.unheard && d.stage.Claim():
+			v := d.Queue.Pop()
+			d.Unlock()
+			d.stage.Deliver(v)
+		case !queued && !d.unheard && d.ended && !d.finished:
+			d.finished = true
+			var err error
+			if d.err != nil {
+				err = *d.err
+			}
+			d.Unlock()
+			d.stage.Finish(err)
+		default:
+			d.busy = false
+			d.Unlock()
+			return false
+		}
+		d.Lock()
+	}
+	d.Unlock()
+	return true
+}

@@ -1,0 +1,259 @@
+package stream
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/queue"
+)
+
+// MergeConfig sizes a Merge.
+type MergeConfig struct {
+	Concurrency int64
+	Prefetch    int64
+	// Ordered emits input by input, in the order that they were added.
+	Ordered bool
+}
+
+// Merge is the engine of the flatMap family. All inputs share one queue, so
+// values leave in the order they came and nothing ever scans the inputs. A stage
+// embeds it, and adds an OnNext that calls Add.
+type Merge[T any] struct {
+	Drain[merged[T]]
+
+	Env  *env.Env
+	down Subscriber[T]
+	cfg  *MergeConfig
+
+	first, last *input[T] // those that still hold a place, oldest first
+	sealed      bool      // no more inputs will be added
+	closed      atomic.Bool
+	vacated     int32 // places that the value being delivered has freed
+}
+
+type merged[T any] struct {
+	value T
+	from  *input[T]
+}
+
+type input[T any] struct {
+	merge      *Merge[T]
+	up         Subscription
+	prev, next *input[T]
+	extra      *inputExtra[T]
+	queued     int // values in the shared queue
+	refill     Refill
+	done       bool
+	failed     bool
+}
+
+// inputExtra is what most inputs do without.
+type inputExtra[T any] struct {
+	early   queue.Queue[T] // values that wait for the input's turn
+	onError func(error)
+}
+
+// MergeAll merges a fixed list of sources into down.
+func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources []S, down Subscriber[T]) {
+	m := &Merge[T]{}
+	m.Init(ctx, cfg, down)
+	m.OnSubscribe(Inert{})
+	for _, source := range sources {
+		if m.Accepting() {
+			m.Add(m.Env, source, nil)
+		}
+	}
+	m.OnComplete()
+}
+
+// Init binds the Merge to its subscriber.
+func (m *Merge[T]) Init(ctx context.Context, cfg *MergeConfig, down Subscriber[T]) {
+	m.stage, m.Env, m.cfg, m.down = m, env.Of(ctx), cfg, down
+}
+
+// OnSubscribe asks the upstream for as many inputs as may run at once.
+func (m *Merge[T]) OnSubscribe(up Subscription) {
+	m.Up = up
+	m.down.OnSubscribe(m)
+	up.Request(m.cfg.Concurrency)
+}
+
+// OnComplete completes once every input has.
+func (m *Merge[T]) OnComplete() {
+	m.Lock()
+	m.sealed = true
+	m.retire(nil)
+	m.Flush()
+}
+
+// Add subscribes to source. If the Merge has just stopped it is cancelled at
+// once, which lets it release what it owns. If onError is given, the source's
+// error goes there and counts as completion.
+func (m *Merge[T]) Add(ctx context.Context, source Source[T], onError func(error)) {
+	in := &input[T]{merge: m}
+	if onError != nil || m.cfg.Ordered {
+		in.extra = &inputExtra[T]{onError: onError}
+	}
+	m.Lock()
+	if !m.stopped {
+		m.link(in)
+	}
+	m.Unlock()
+	source.Attach(ctx, in)
+}
+
+// Accepting reports whether the Merge has neither failed nor been cancelled.
+func (m *Merge[T]) Accepting() bool { return !m.closed.Load() }
+
+func (m *Merge[T]) link(in *input[T]) {
+	if in.prev = m.last; m.last != nil {
+		m.last.next = in
+	} else {
+		m.first = in
+	}
+	m.last = in
+}
+
+// retire frees the place of in, if it has ended and its values have left, and
+// then those of any that were only waiting for their turn. It returns how many.
+func (m *Merge[T]) retire(in *input[T]) (places int32) {
+	for in != nil && in.done && in.queued == 0 && m.hasTurn(in) {
+		m.unlink(in)
+		places++
+		if in = m.first; in == nil || !m.cfg.Ordered {
+			break
+		}
+		for ; in.extra.early.Len() > 0; in.queued++ {
+			m.Queue.Push(merged[T]{in.extra.early.Pop(), in})
+		}
+	}
+	if !m.sealed {
+		return places
+	}
+	if m.first == nil {
+		m.End(nil)
+	}
+	return 0
+}
+
+func (m *Merge[T]) hasTurn(in *input[T]) bool { return !m.cfg.Ordered || in == m.first }
+
+func (m *Merge[T]) unlink(in *input[T]) {
+	if in.prev != nil {
+		in.prev.next = in.next
+	} else {
+		m.first = in.next
+	}
+	if in.next != nil {
+		in.next.prev = in.prev
+	} else {
+		m.last = in.prev
+	}
+	in.prev, in.next = nil, nil
+}
+
+func (m *Merge[T]) refill(places int32) {
+	if places > 0 && m.cfg.Concurrency != Unbounded {
+		m.Up.Request(int64(places))
+	}
+}
+
+// Claim implements Stage.
+func (m *Merge[T]) Claim() bool {
+	if !Spend(&m.Demand) {
+		return false
+	}
+	in := m.Queue.Peek().from
+	in.queued--
+	if m.vacated = 0; in.done {
+		m.vacated = m.retire(in)
+	}
+	return true
+}
+
+// Deliver implements Stage.
+func (m *Merge[T]) Deliver(v merged[T]) {
+	m.down.OnNext(v.value)
+	if m.vacated > 0 {
+		m.refill(m.vacated)
+	} else {
+		v.from.refill.Use(v.from.up, m.cfg.Prefetch)
+	}
+}
+
+// Drop implements Stage.
+func (m *Merge[T]) Drop(v merged[T]) { Discard(m.Env, v.value) }
+
+// Finish implements Stage.
+func (m *Merge[T]) Finish(err error) { Finish(m.down, err) }
+
+// Stop cancels every input.
+func (m *Merge[T]) Stop() {
+	m.closed.Store(true)
+	var running []Subscription
+	m.Lock()
+	for in := m.first; in != nil; in = m.first {
+		if in.up != nil && !in.done && !in.failed {
+			running = append(running, in.up)
+		}
+		for in.extra != nil && in.extra.early.Len() > 0 {
+			m.Queue.Push(merged[T]{in.extra.early.Pop(), in})
+		}
+		m.unlink(in)
+	}
+	m.Unlock()
+	for _, up := range running {
+		up.Cancel()
+	}
+}
+
+func (in *input[T]) OnSubscribe(up Subscription) {
+	m := in.merge
+	m.Lock()
+	in.up = up
+	stopped := m.stopped
+	m.Unlock()
+	if stopped {
+		up.Cancel()
+	} else {
+		up.Request(m.cfg.Prefetch)
+	}
+}
+
+func (in *input[T]) OnNext(v T) {
+	m := in.merge
+	m.Lock()
+	if m.hasTurn(in) || m.stopped {
+		in.queued++
+		m.Queue.Push(merged[T]{v, in})
+	} else {
+		in.extra.early.Push(v)
+	}
+	m.Flush()
+}
+
+func (in *input[T]) OnError(err error) {
+	if in.extra != nil && in.extra.onError != nil {
+		in.extra.onError(err)
+		in.OnComplete()
+		return
+	}
+	in.merge.Lock()
+	in.failed = true
+	in.merge.Unlock()
+	in.merge.Fail(err)
+}
+
+func (in *input[T]) OnComplete() {
+	m := in.merge
+	m.Lock()
+	if m.stopped {
+		m.Unlock()
+		return
+	}
+	in.done = true
+	places := m.retire(in)
+	m.Flush()
+	m.refill(places)
+}

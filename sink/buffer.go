@@ -1,0 +1,111 @@
+package sink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/queue"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// shift is how many values one goroutine delivers in a row while others wait in
+// Emit. Without a limit, they could keep it from ever returning.
+const shift = 1024
+
+var errSecondSubscriber = errors.New("sink: a unicast sink allows only one subscriber")
+
+// buffer is the Hub behind every kind of sink.
+type buffer[T any] struct {
+	stream.Hub[T]
+
+	size        int
+	exclusive   bool
+	historySize int
+
+	history    queue.Queue[T]
+	subscribed bool
+	room       chan struct{} // closed to wake those that wait in Emit
+	waiting    int           // each of them will call Flush when it wakes
+	streak     int           // values claimed in this shift
+}
+
+func (b *buffer[T]) full() bool { return b.Queue.Len() >= b.size }
+
+// offer is called with the lock, and releases it.
+func (b *buffer[T]) offer(v T) (err error) {
+	switch {
+	case b.Ended():
+		err = ErrClosed
+	case b.full():
+		err = ErrFull
+	default:
+		b.Queue.Push(v)
+	}
+	b.Flush()
+	return err
+}
+
+func (b *buffer[T]) enlist() <-chan struct{} {
+	if b.room == nil {
+		b.room = make(chan struct{})
+	}
+	b.waiting++
+	return b.room
+}
+
+func (b *buffer[T]) wakeEmitters() {
+	if b.room != nil {
+		close(b.room)
+		b.room = nil
+	}
+}
+
+func (b *buffer[T]) close(err error) {
+	b.Lock()
+	b.End(err)
+	b.wakeEmitters()
+	b.Flush()
+}
+
+// Stop implements stream.Stage.
+func (b *buffer[T]) Stop() { b.close(nil) }
+
+// Claim implements stream.Stage.
+func (b *buffer[T]) Claim() bool {
+	if b.waiting > 0 && b.streak >= shift {
+		b.streak = 0
+		b.wakeEmitters()
+		return false
+	}
+	if b.Members() == 0 && b.historySize == 0 || !b.ClaimAll() {
+		b.streak = 0
+		return false
+	}
+	b.streak++
+	if b.historySize > 0 {
+		if b.history.Len() == b.historySize {
+			b.history.Pop()
+		}
+		b.history.Push(b.Queue.Peek())
+	}
+	b.wakeEmitters()
+	return true
+}
+
+func (b *buffer[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+	b.Lock()
+	if b.exclusive && b.subscribed {
+		b.Unlock()
+		stream.Dismiss(down, errSecondSubscriber)
+		return
+	}
+	b.subscribed = true
+	member, history := b.Join(), b.history.Slice()
+	b.Unlock()
+	if len(history) == 0 {
+		member.Attach(ctx, down)
+		return
+	}
+	flux.Concat(flux.FromSlice(history), flux.New(member.Attach)).Attach(ctx, stream.Also(member.Cancel, down))
+}
