@@ -91,9 +91,7 @@ func (g *guard[T]) OnError(err error) { g.upstreamEnded(err) }
 func (g *guard[T]) OnComplete() { g.upstreamEnded(nil) }
 
 func (g *guard[T]) upstreamEnded(err error) {
-	g.up.Lock()
-	g.up.Detach()
-	g.up.Unlock()
+	g.up.Forget()
 	// A stage may have noticed the end of the context first, and put it another way.
 	if g.env.Err() != nil {
 		err = context.Cause(g.env)

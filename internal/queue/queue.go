@@ -67,6 +67,18 @@ func (q *Queue[T]) Pop() T {
 	return v
 }
 
+// PopNewest removes and returns the newest value of a queue that is not empty.
+func (q *Queue[T]) PopNewest() T {
+	var zero T
+	newest := &q.head
+	if q.size--; q.size > 0 {
+		newest = &q.rest.slots[(q.rest.start+q.size-1)&(len(q.rest.slots)-1)]
+	}
+	v := *newest
+	*newest = zero
+	return v
+}
+
 // Take empties the queue in constant time and returns what it held.
 func (q *Queue[T]) Take() Queue[T] {
 	taken := *q

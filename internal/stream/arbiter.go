@@ -30,6 +30,11 @@ func (a *Arbiter) Unmet() int64 {
 // Switch replaces an upstream that will send no more values.
 func (a *Arbiter) Switch(up Subscription) {
 	a.Lock()
+	a.SwitchAndUnlock(up)
+}
+
+// SwitchAndUnlock is Switch for a caller that holds the lock.
+func (a *Arbiter) SwitchAndUnlock(up Subscription) {
 	a.current, a.demand, a.produced = up, a.Unmet(), 0
 	demand, cancelled := a.demand, a.Cancelled
 	a.Unlock()
@@ -48,6 +53,13 @@ func (a *Arbiter) Detach() Subscription {
 		return Inert{}
 	}
 	return up
+}
+
+// Forget lets go of an upstream that has ended, so that it is not called again.
+func (a *Arbiter) Forget() {
+	a.Lock()
+	a.current = nil
+	a.Unlock()
 }
 
 // Current returns the upstream, or nil. It needs the lock.

@@ -43,13 +43,13 @@ func FromFuncOn[T any](s scheduler.Scheduler, fn func(context.Context) (T, error
 	check.NotNil("flux.FromFuncOn", "scheduler", s != nil)
 	check.NotNil("flux.FromFuncOn", "fn", fn != nil)
 	return Flux[T]{func(ctx context.Context, down Subscriber[T]) {
-		down.OnSubscribe(&call[T]{env: env.Of(ctx), down: down, on: s, fn: fn})
+		down.OnSubscribe(&fromFunc[T]{env: env.Of(ctx), down: down, on: s, fn: fn})
 	}}
 }
 
 var errGoexit = errors.New("flux.FromFunc: the function ended its goroutine with runtime.Goexit")
 
-type call[T any] struct {
+type fromFunc[T any] struct {
 	env  *env.Env
 	down Subscriber[T]
 	on   scheduler.Scheduler
@@ -61,7 +61,7 @@ type call[T any] struct {
 	cancelled bool
 }
 
-func (c *call[T]) Request(n int64) {
+func (c *fromFunc[T]) Request(n int64) {
 	c.mu.Lock()
 	start := n > 0 && !c.requested && !c.cancelled
 	c.requested = c.requested || start
@@ -74,7 +74,7 @@ func (c *call[T]) Request(n int64) {
 	}
 }
 
-func (c *call[T]) Cancel() {
+func (c *fromFunc[T]) Cancel() {
 	c.mu.Lock()
 	c.cancelled = true
 	interrupt := c.interrupt
@@ -84,13 +84,13 @@ func (c *call[T]) Cancel() {
 	}
 }
 
-func (c *call[T]) isCancelled() bool {
+func (c *fromFunc[T]) isCancelled() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.cancelled
 }
 
-func (c *call[T]) Run() {
+func (c *fromFunc[T]) Run() {
 	parent := c.env.OnWorker()
 	if stream.PoolOf(c.on) == nil { // Any other scheduler may have run this in place.
 		parent = c.env
@@ -114,12 +114,12 @@ func (c *call[T]) Run() {
 	v, err = c.invoke(ctx)
 }
 
-func (c *call[T]) invoke(ctx context.Context) (v T, err error) {
+func (c *fromFunc[T]) invoke(ctx context.Context) (v T, err error) {
 	defer Recover(&err)
 	return c.fn(ctx)
 }
 
-func (c *call[T]) conclude(v T, err error) {
+func (c *fromFunc[T]) conclude(v T, err error) {
 	if err == nil {
 		if c.isCancelled() {
 			stream.Discard(c.env, v)

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	longestLine = 1 << 20
+	// longestSpan keeps the log within what a time.Duration can measure.
+	longestSpan = 250 * 365 * 24 * time.Hour
+)
+
+type event struct {
+	time           time.Time
+	partition, key string
+}
+
+// readLog calls play with each event, and its time since the first.
+func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Duration) error) error {
+	lines := bufio.NewScanner(transform.NewReader(log, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, longestLine)
+	var first *time.Time
+	number := 1
+	for ; lines.Scan(); number++ {
+		line := bytes.TrimSpace(lines.Bytes())
+		if len(line) == 0 {
+			continue
+		}
+		e, err := parseEvent(line)
+		if first == nil {
+			first = &e.time
+		}
+		if err == nil && e.time.Sub(*first) > longestSpan {
+			err = fmt.Errorf("time %v is more than 250 years after the first event", e.time)
+		}
+		if err == nil {
+			err = play(e, max(e.time.Sub(*first), 0))
+		}
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", name, number, err)
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("%s:%d: the line is longer than %d bytes", name, number, longestLine)
+	} else if err != nil {
+		return fmt.Errorf("%s:%d: %w", name, number, err)
+	}
+	return nil
+}
+
+func parseEvent(line []byte) (event, error) {
+	var fields struct{ Time, Partition, Key *string }
+	if err := json.Unmarshal(line, &fields); err != nil {
+		return event{}, fmt.Errorf(`want an object with the strings "time", "partition" and "key": %w`, err)
+	}
+	switch {
+	case fields.Time == nil:
+		return event{}, errors.New(`"time" is missing`)
+	case fields.Partition == nil:
+		return event{}, errors.New(`"partition" is missing`)
+	case fields.Key == nil:
+		return event{}, errors.New(`"key" is missing`)
+	}
+	// RFC 3339 allows lower case, and a space before the hour; Go's layout does not.
+	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(*fields.Time)), " ", "T", 1))
+	if err != nil {
+		return event{}, fmt.Errorf("time %q is not RFC 3339, such as 2024-03-01T09:00:00Z", *fields.Time)
+	}
+	return event{at, *fields.Partition, *fields.Key}, nil
+}

@@ -1,0 +1,92 @@
+// Replay plays an event log through the real handler in virtual time, to show
+// what a debounce time would do with your own data.
+//
+//	go run ./examples/replay -debounce 1h events.jsonl
+//
+// The log is JSON Lines, oldest first. Each line has a time (RFC 3339), a
+// partition and a key:
+//
+//	{"time":"2024-03-01T09:00:00Z","partition":"profile-1","key":"skills"}
+//
+// Blank lines are skipped, and an event that is out of order is taken as arriving
+// at once. With no file, a small built-in sample is played.
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"time"
+
+	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+//go:embed sample.jsonl
+var sample []byte
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "replay:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string, out io.Writer) error {
+	props := handler.DefaultProperties()
+	flags := flag.NewFlagSet("replay [flags] [FILE]", flag.ContinueOnError)
+	flags.DurationVar(&props.DebounceTime, "debounce", props.DebounceTime, "how long a key must be quiet")
+	flags.DurationVar(&props.MaxWait, "max-wait", 0, "the longest that a busy key is put off; 0 for no limit")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	switch flags.NArg() {
+	case 0:
+		return replay("built-in sample", bytes.NewReader(sample), props, out)
+	case 1:
+		file, err := os.Open(flags.Arg(0))
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return replay(file.Name(), file, props, out)
+	}
+	return fmt.Errorf("want at most one file, after the flags; got %q", flags.Args())
+}
+
+func replay(name string, log io.Reader, props *handler.Properties, out io.Writer) error {
+	vt := virtualtime.New(virtualtime.TaskBudget(math.MaxInt))
+	ctx := vt.Context(context.Background())
+	h, err := handler.New(ctx, handler.Config[event]{
+		Name:         "replay",
+		PartitionKey: func(e event) string { return e.partition },
+		DebounceKey:  func(e event) string { return e.key },
+		Handle:       func(context.Context, event) error { return nil },
+		Properties:   props,
+		Logger:       slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return err
+	}
+	err = readLog(name, log, func(e event, sinceFirst time.Duration) error {
+		vt.Advance(max(sinceFirst-vt.Elapsed(), 0))
+		return h.Emit(ctx, e)
+	})
+	span := vt.Elapsed()
+	if err := errors.Join(err, h.Shutdown(ctx)); err != nil {
+		return err
+	}
+	s := h.Stats()
+	fmt.Fprintf(out, "%s: %d events over %v, with a debounce time of %v\n", name, s.Accepted, span, props.DebounceTime)
+	fmt.Fprintf(out, "calls saved: %.1f%%\n", 100*float64(s.Superseded)/float64(max(s.Accepted, 1)))
+	fmt.Fprintf(out, "accepted=%d handled=%d superseded=%d skipped=%d failed=%d abandoned=%d\n",
+		s.Accepted, s.Handled, s.Superseded, s.Skipped, s.Failed, s.Abandoned)
+	return nil
+}

@@ -1,0 +1,152 @@
+package handler
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/sink"
+)
+
+// A shelf is what catching up needs: the latest pending event of every key. Only
+// that one is ever kept, so an event that returns cannot overtake a newer one.
+type shelf[E any] struct {
+	latest   map[keys]shelved[E] // nil unless catching up is on
+	reserved int                 // keys that count against CatchUpKeys
+	closed   bool                // the source has completed, so nothing more is kept
+}
+
+type shelved[E any] struct {
+	event    *event[E]
+	reserved bool // passes to the key's next event, which must not lose the place
+}
+
+func (s *shelf[E]) forget(e *event[E]) {
+	if s.latest == nil {
+		return
+	}
+	if entry := s.latest[e.keys]; entry.event == e {
+		if delete(s.latest, e.keys); entry.reserved {
+			s.reserved--
+		}
+	}
+}
+
+func (s *shelf[E]) reserve(e *event[E], limit int) bool {
+	if s.closed || s.latest == nil {
+		return false
+	}
+	if !s.latest[e.keys].reserved {
+		if s.reserved >= limit {
+			return false
+		}
+		s.reserved++
+		s.latest[e.keys] = shelved[E]{e, true}
+	}
+	return true
+}
+
+// catchUp feeds the kept events back in each time that the handler is enabled.
+func (r *run[E]) catchUp(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
+	if r.props.CatchUpKeys == 0 {
+		return source
+	}
+	r.shelf.latest = map[keys]shelved[E]{}
+	sourceDone := sink.NewUnicast[struct{}](1)
+	returning := flux.Pipe3(r.power.watch(),
+		operators.Filter(func(enabled bool) bool { return enabled }),
+		operators.ConcatMap(func(bool) flux.Flux[*event[E]] { return flux.FromSlice(r.keptEvents()) }),
+		operators.TakeUntilOther[*event[E]](sourceDone.Flux()),
+	)
+	return source.Transform(
+		operators.DoOnComplete[*event[E]](sourceDone.Complete),
+		operators.MergeWith(returning),
+		operators.ConcatWith(flux.Defer(r.closeShelf)),
+		operators.Filter(r.admit),
+	)
+}
+
+// keptEvents returns them oldest first, and leaves them kept until they are admitted.
+func (r *run[E]) keptEvents() (found []*event[E]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for e := r.ledger.oldest; e != nil; e = e.next {
+		if e.place == kept {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// closeShelf is the last chance for kept events, as shutting down waits for no enabling.
+func (r *run[E]) closeShelf(context.Context) flux.Flux[*event[E]] {
+	r.mu.Lock()
+	r.shelf.closed = true
+	r.mu.Unlock()
+	return flux.FromSlice(r.keptEvents())
+}
+
+// admit notes a new event as its key's latest, or lets a kept one back in.
+func (r *run[E]) admit(e *event[E]) bool {
+	r.mu.Lock()
+	if e.returned || e.place == settled {
+		defer r.mu.Unlock()
+		back := e.place == kept
+		if back {
+			r.move(e, inPipeline)
+		}
+		return back
+	}
+	before := r.shelf.latest[e.keys]
+	r.shelf.latest[e.keys] = shelved[E]{e, before.reserved}
+	if before.event != nil && before.event.place == kept {
+		r.settleAndUnlock(before.event, Result[E]{Outcome: Superseded, Replacement: e.value})
+	} else {
+		r.mu.Unlock()
+	}
+	return true
+}
+
+// urgent spares an event that returns a second quiet period.
+func (r *run[E]) urgent() func(*event[E]) bool {
+	if r.props.CatchUpKeys == 0 {
+		return nil
+	}
+	return func(e *event[E]) bool { return e.returned }
+}
+
+// skipIfDisabled deals with an event whose turn has come while the handler is
+// disabled. It returns the event if that was skipped, and nil if it was kept or a
+// newer one will be.
+func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) {
+	if r.power.enabled.Load() {
+		return nil, false
+	}
+	r.mu.Lock()
+	// Looked at again under the lock, or keptEvents could miss this one.
+	if r.power.enabled.Load() {
+		r.mu.Unlock()
+		return nil, false
+	}
+	held := e.groups // Once it is kept, it can return at any moment.
+	e.groups = holds[E]{}
+	defer held.release()
+	switch latest := r.shelf.latest[e.keys].event; {
+	case e.place == settled:
+		r.mu.Unlock()
+	case latest != nil && latest != e:
+		r.settleAndUnlock(e, Result[E]{Outcome: Superseded, Replacement: latest.value})
+	case r.shelf.reserve(e, r.props.CatchUpKeys):
+		if e.handling != nil {
+			e.handling.dequeue()
+		}
+		e.handling, e.returned = nil, true
+		r.move(e, kept)
+		r.unlockAndReopen()
+	default:
+		r.settleAndUnlock(e, Result[E]{Outcome: Skipped})
+		r.logSkipped(e)
+		return e, true
+	}
+	return nil, true
+}

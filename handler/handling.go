@@ -1,0 +1,127 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// handling is one event's attempts. Its fields change under the ledger's lock.
+type handling[E any] struct {
+	run   *run[E]
+	event *event[E]
+
+	attempts int
+	lag      time.Duration // at the first attempt
+	lastErr  error
+	queued   bool // for a worker
+	running  bool
+}
+
+var errGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
+
+// queue counts the partition as waiting for a worker.
+func (h *handling[E]) queue() {
+	r := h.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !h.queued && h.event.place != settled {
+		h.event.handling, h.queued = h, true
+		r.intake.waiting++
+	}
+}
+
+// dequeue needs the lock.
+func (h *handling[E]) dequeue() {
+	if h.queued {
+		h.queued = false
+		h.run.intake.waiting--
+	}
+}
+
+// attempt runs on a worker. It settles the event itself, since after a cancel no
+// stage would hear how the call went.
+func (h *handling[E]) attempt(ctx context.Context) (_ *event[E], err error) {
+	r, e := h.run, h.event
+	if h.attempts == 0 { // The wait for a worker may have been long.
+		if skipped, disabled := r.skipIfDisabled(e); disabled {
+			return skipped, nil
+		}
+	}
+	started := r.elapsed()
+	lag := r.lagOf(e, started)
+	if !h.begin(lag) {
+		return nil, nil // It has been abandoned.
+	}
+	r.logProcessing(e, lag)
+	err = errGoexit
+	defer func() {
+		h.conclude(ctx, Attempt{Number: h.attempts, Lag: lag, Duration: r.elapsed() - started, Err: err})
+	}()
+	return e, h.call(ctx)
+}
+
+func (h *handling[E]) call(ctx context.Context) (err error) {
+	defer flux.Recover(&err)
+	return h.run.cfg.Handle(ctx, h.event.value)
+}
+
+func (h *handling[E]) begin(lag time.Duration) bool {
+	r := h.run
+	r.mu.Lock()
+	defer r.unlockAndReopen()
+	if h.event.place == settled {
+		return false
+	}
+	h.dequeue()
+	if h.attempts++; h.attempts == 1 {
+		h.lag = lag
+	} else {
+		r.stats.Retries++
+	}
+	h.running = true
+	r.ledger.busy++
+	return true
+}
+
+func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
+	r, e := h.run, h.event
+	r.logProcessed(e, attempt)
+	r.notifyObservers(attempt)
+	r.mu.Lock()
+	h.running, h.lastErr = false, attempt.Err
+	switch {
+	case attempt.Err == nil:
+		r.settleAndUnlock(e, Result[E]{Outcome: Handled})
+		e.groups.release()
+		r.mu.Lock()
+	case r.ledger.cause != nil || ctx.Err() != nil:
+		r.settleAndUnlock(e, Result[E]{Outcome: Abandoned})
+		r.mu.Lock()
+	}
+	r.ledger.idle()
+	r.mu.Unlock()
+}
+
+// giveUp follows the last attempt.
+func (h *handling[E]) giveUp(err error) flux.Flux[*event[E]] {
+	r, e := h.run, h.event
+	r.logFailed(e, h.attempts, err)
+	r.settle(e, Result[E]{Outcome: Failed, Err: fmt.Errorf("handler %q: event %s: %w", r.cfg.Name, r.identify(e), err)})
+	return flux.Empty[*event[E]]()
+}
+
+func (r *run[E]) lagOf(e *event[E], now time.Duration) time.Duration {
+	var happened time.Time
+	if r.cfg.Timestamp != nil {
+		r.protect("Timestamp", func() { happened = r.cfg.Timestamp(e.value) })
+	}
+	if happened.IsZero() {
+		return now - e.emitted
+	}
+	return scheduler.Since(r.ctx, happened)
+}

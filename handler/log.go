@@ -1,0 +1,109 @@
+package handler
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+)
+
+// Messages are constant. What a user wrote goes in attributes, which slog quotes.
+
+// write keeps a panic in the user's slog.Handler from breaking the bookkeeping.
+func (r *run[E]) write(level slog.Level, message string, attrs ...slog.Attr) {
+	_ = try(func() { r.log.LogAttrs(r.ctx, level, message, attrs...) })
+}
+
+func (r *run[E]) logs(level slog.Level) bool { return r.log.Enabled(r.ctx, level) }
+
+func (r *run[E]) about(e *event[E], level slog.Level, message string, attrs ...slog.Attr) {
+	if r.logs(level) {
+		r.write(level, message, append([]slog.Attr{slog.String("event", r.identify(e))}, attrs...)...)
+	}
+}
+
+func (r *run[E]) identify(e *event[E]) string {
+	id := e.keys.partition
+	if r.cfg.DebounceKey != nil {
+		id += "/" + e.keys.debounce
+	}
+	if r.cfg.LogIdentifier != nil {
+		r.protect("LogIdentifier", func() { id = r.cfg.LogIdentifier(e.value) })
+	}
+	return id
+}
+
+// errorAttr is the error, with the stack if it is a panic.
+func errorAttr(err error) slog.Attr {
+	if panicked, ok := errors.AsType[*flux.PanicError](err); ok {
+		return slog.Group("", "error", err, "stack", string(panicked.Stack))
+	}
+	return slog.Any("error", err)
+}
+
+func (r *run[E]) logStart() { r.write(slog.LevelInfo, "initialising debouncing parallel flux") }
+
+func (r *run[E]) logEmitted(e *event[E]) { r.about(e, slog.LevelDebug, "emitted event") }
+
+func (r *run[E]) logRefused(e *event[E], err error) {
+	r.about(e, slog.LevelWarn, "refused event", errorAttr(err))
+}
+
+func (r *run[E]) logGroup(kind groupKind, key string, created bool, total int64) {
+	if !r.logs(slog.LevelDebug) {
+		return
+	}
+	message := [...]string{partitions: "terminated partition flux", debounceKeys: "terminated debounce flux"}[kind]
+	if created {
+		message = [...]string{partitions: "created partition flux", debounceKeys: "created debounce flux"}[kind]
+	}
+	r.write(slog.LevelDebug, message, slog.String("key", key), slog.Int64("total", total))
+}
+
+func (r *run[E]) logSkipped(e *event[E]) {
+	r.about(e, slog.LevelDebug, "skipped event, as the handler is disabled")
+}
+
+func (r *run[E]) logProcessing(e *event[E], lag time.Duration) {
+	r.about(e, slog.LevelInfo, "processing event", slog.Duration("lag", lag))
+	if lag > r.props.MaxAllowedLag {
+		r.about(e, slog.LevelWarn, "handler is lagging", slog.Duration("lag", lag))
+	}
+}
+
+func (r *run[E]) logProcessed(e *event[E], attempt Attempt) {
+	if attempt.Err != nil {
+		return
+	}
+	took := slog.Duration("took", attempt.Duration)
+	r.about(e, slog.LevelDebug, "processed event", took)
+	if attempt.Duration > r.props.DebounceTime {
+		r.about(e, slog.LevelWarn, "handler is too slow", took)
+	}
+}
+
+func (h *handling[E]) logRetry(signal operators.RetrySignal) {
+	h.run.about(h.event, slog.LevelWarn, "retrying event", slog.Int("retry", signal.TotalRetries+1), errorAttr(signal.Failure))
+}
+
+func (r *run[E]) logFailed(e *event[E], attempts int, err error) {
+	r.about(e, slog.LevelError, "event failed", slog.Int("attempts", attempts), errorAttr(err))
+}
+
+func (r *run[E]) logAbandoned(count int, cause error) {
+	if count > 0 {
+		r.write(slog.LevelWarn, "abandoned events", slog.Int("count", count), errorAttr(cause))
+	}
+}
+
+func (r *run[E]) logPanic(hook string, err error) {
+	r.write(slog.LevelError, "hook panicked", slog.String("hook", hook), errorAttr(err))
+}
+
+func (r *run[E]) logUnexpected(err error, _ any) {
+	if !r.ended() { // The source's own error reaches every partition.
+		r.write(slog.LevelError, "unexpected error in the pipeline", errorAttr(err))
+	}
+}

@@ -1,0 +1,107 @@
+package handler
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// A run is one subscription to a Pipeline.
+type run[E any] struct {
+	*Pipeline[E]
+	ctx   context.Context //nolint:containedctx // It has the clock, and lasts as long as the run.
+	began time.Time
+
+	timeout, sampleTimeout flux.Operator[*event[E], *event[E]]
+	backoff                operators.RetrySpec
+
+	live [2]atomic.Int64 // groups, by kind
+
+	// Under the Pipeline's lock.
+	ledger ledger[E]
+	intake intake
+	shelf  shelf[E]
+}
+
+func (p *Pipeline[E]) newRun(ctx context.Context) *run[E] {
+	r := &run[E]{Pipeline: p, ctx: ctx, began: scheduler.Now(ctx)}
+	r.ledger.closed = make(chan struct{})
+	r.configure()
+	return r
+}
+
+// start returns the Flux of the run, whose end abandons all that is pending.
+func (r *run[E]) start(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
+	r.logStart()
+	r.mu.Lock()
+	r.runs[r] = struct{}{}
+	r.mu.Unlock()
+	return r.createFlux(source.Transform(operators.DoOnError[*event[E]](r.end))).Transform(
+		operators.DoOnError[*event[E]](r.end),
+		operators.DoOnTerminate[*event[E]](func() { r.end(ErrClosed) }),
+		operators.DoOnCancel[*event[E]](func() { r.end(r.whyCancelled()) }),
+	)
+}
+
+func (r *run[E]) whyCancelled() error {
+	if cause := context.Cause(r.ctx); cause != nil {
+		return cause
+	}
+	return context.Canceled
+}
+
+// newEvent works out both keys once, where a panic can still refuse the event.
+func (r *run[E]) newEvent(value E) (*event[E], error) {
+	e := &event[E]{value: value, emitted: r.elapsed()}
+	if err := r.setKeys(e); err != nil {
+		return nil, r.refuse(e, fmt.Errorf("handler %q: a key function failed: %w", r.cfg.Name, err))
+	}
+	return e, nil
+}
+
+func (r *run[E]) setKeys(e *event[E]) (err error) {
+	defer flux.Recover(&err)
+	e.keys.partition = r.cfg.PartitionKey(e.value)
+	if e.keys.debounce = e.keys.partition; r.cfg.DebounceKey != nil {
+		e.keys.debounce = r.cfg.DebounceKey(e.value)
+	}
+	return nil
+}
+
+// wrap makes events of a user's Flux. One that is refused has been logged.
+func (r *run[E]) wrap(source flux.Flux[E]) flux.Flux[*event[E]] {
+	return flux.Pipe2(source,
+		operators.OnErrorStop[E](),
+		operators.Handle(func(value E, out *operators.SynchronousSink[*event[E]]) {
+			if e, err := r.newEvent(value); err == nil {
+				out.Next(e)
+			} else {
+				flux.Discard(r.ctx, value)
+			}
+		}),
+	)
+}
+
+func (r *run[E]) elapsed() time.Duration { return scheduler.Since(r.ctx, r.began) }
+
+func (r *run[E]) count(kind groupKind, key string, change int64) {
+	r.logGroup(kind, key, change > 0, r.live[kind].Add(change))
+}
+
+// protect calls a user's hook, and logs its panic.
+func (r *run[E]) protect(hook string, call func()) {
+	if err := try(call); err != nil {
+		r.logPanic(hook, err)
+	}
+}
+
+func try(call func()) (err error) {
+	defer flux.Recover(&err)
+	call()
+	return nil
+}

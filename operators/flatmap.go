@@ -1,0 +1,157 @@
+package operators
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/stream"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// FlatMap subscribes to fn of each value, and emits the values of these inner
+// Fluxes in the order they come.
+//
+//	source: -a-b-----|
+//	fn(a):   -1---2|
+//	fn(b):     -3---4|
+//	result: --1-3-2-4|
+//
+// Demand: up to 256 inner Fluxes run at once, or any number if T is a [Grouped];
+// see [Concurrency]. One gives up its place when it has completed and its values
+// have left. 32 values are prefetched from each; see [Prefetch].
+//
+// Termination: completes when the source and every inner Flux have. An error from
+// any of them is passed on at once, and cancels the rest.
+//
+// Reactor: Flux.flatMap.
+func FlatMap[T, R any](fn func(T) flux.Flux[R], opts ...FlatMapOption) flux.Operator[T, R] {
+	check.NotNil("operators.FlatMap", "fn", fn != nil)
+	return mergeMap(fn, false, opts)
+}
+
+// FlatMapSequential runs the inner Fluxes at once, as [FlatMap] does, but emits
+// all the values of one before those of the next.
+//
+//	source: -a-b-----|
+//	fn(a):   -1---2|
+//	fn(b):     -3---4|
+//	result: --1---234|
+//
+// Demand: as FlatMap, but an inner Flux gives up its place only after the earlier
+// ones have.
+//
+// Termination: as FlatMap.
+//
+// Reactor: Flux.flatMapSequential.
+func FlatMapSequential[T, R any](fn func(T) flux.Flux[R], opts ...FlatMapOption) flux.Operator[T, R] {
+	check.NotNil("operators.FlatMapSequential", "fn", fn != nil)
+	return mergeMap(fn, true, opts)
+}
+
+func mergeMap[T, R any](fn func(T) flux.Flux[R], ordered bool, opts []FlatMapOption) flux.Operator[T, R] {
+	cfg := &stream.MergeConfig{Concurrency: stream.LargePrefetch, Prefetch: stream.SmallPrefetch, Ordered: ordered}
+	if _, grouped := any((*T)(nil)).(interface{ isGroup() }); grouped {
+		cfg.Concurrency = flux.Unbounded // A group left waiting would stall its GroupBy.
+	}
+	for _, opt := range opts {
+		opt.applyToMerge(cfg)
+	}
+	return lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
+		f := &flatMap[T, R]{fn: fn}
+		f.Init(ctx, cfg, down)
+		return f
+	})
+}
+
+type flatMap[T, R any] struct {
+	stream.Merge[R]
+	fn func(T) flux.Flux[R]
+}
+
+func (f *flatMap[T, R]) OnNext(v T) {
+	if !f.Accepting() {
+		stream.Discard(f.Env, v)
+		return
+	}
+	switch inner, err := apply(f.fn, v); {
+	case err == nil:
+		f.Add(f.Env.Inner(), inner, skipper(f.Env, v))
+	case stream.Skip(f.Env, err, v):
+		f.Up.Request(1)
+	default:
+		f.Fail(err)
+	}
+}
+
+// MergeWith emits the values of the source and of other as they come.
+//
+//	source: -a---b-|
+//	other:  ---c-----d-|
+//	result: -a-c-b---d-|
+//
+// Demand: prefetches 32 values from each.
+//
+// Termination: completes when both have, and fails with either.
+//
+// Reactor: Flux.mergeWith.
+func MergeWith[T any](other flux.Flux[T]) flux.Operator[T, T] {
+	return func(source flux.Flux[T]) flux.Flux[T] { return flux.Merge(source, other) }
+}
+
+// A MapConcurrentOption configures [MapConcurrent]. The only one is [Unordered].
+type MapConcurrentOption interface{ unordered() }
+
+// Unordered makes [MapConcurrent] emit each result as soon as it is ready.
+func Unordered() MapConcurrentOption { return anyOrder{} }
+
+type anyOrder struct{}
+
+func (anyOrder) unordered() {}
+
+// MapConcurrent is [TryMap] for a function that blocks. It makes up to n calls at
+// once, on goroutines of its own, and emits the results in the order of the source
+// unless it is [Unordered]. Here a takes 4 ticks and the others 1:
+//
+//	source: -ab------c-|
+//	result: -----(AB)-C|
+//
+// Demand: prefetches n values. A call keeps its place until its result has left.
+//
+// Termination: completes after the last result. The first error is passed on at
+// once. That, or a cancel, ends the context of the calls that are running.
+//
+// Reactor: Flux.flatMapSequential, or flatMap, of Mono.fromCallable on
+// Schedulers.boundedElastic.
+func MapConcurrent[T, R any](
+	n int, fn func(context.Context, T) (R, error), opts ...MapConcurrentOption,
+) flux.Operator[T, R] {
+	check.Positive("operators.MapConcurrent", "n", n)
+	check.NotNil("operators.MapConcurrent", "fn", fn != nil)
+	return stateful(func(pipeline context.Context) flux.Operator[T, R] {
+		workers := scheduler.NewBounded(n)
+		return mergeMap(func(v T) flux.Flux[R] {
+			return holding(pipeline, v, func(claim func() bool) flux.Flux[R] {
+				return flux.FromFuncOn(workers, func(ctx context.Context) (result R, err error) {
+					if !claim() {
+						return result, context.Canceled
+					}
+					return fn(ctx, v)
+				})
+			})
+		}, len(opts) == 0, []FlatMapOption{Concurrency(n)})
+	})
+}
+
+// holding builds an inner Flux that will use v later, and must claim it first. If
+// the Flux ends before that, v is discarded and the claim fails.
+func holding[T, R any](ctx context.Context, v T, build func(claim func() bool) flux.Flux[R]) flux.Flux[R] {
+	var gone atomic.Bool
+	claim := func() bool { return !gone.Swap(true) }
+	return DoFinally[R](func(Ending) {
+		if claim() {
+			flux.Discard(ctx, v)
+		}
+	})(build(claim))
+}

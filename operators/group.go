@@ -1,0 +1,152 @@
+package operators
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// Grouped is one group of [GroupBy]: a key, and the values that have it.
+type Grouped[K comparable, T any] struct{ group *group[K, T] }
+
+// Key returns the key that the values share.
+func (g Grouped[K, T]) Key() K { return g.group.key }
+
+// Flux returns the values. It can be subscribed once.
+func (g Grouped[K, T]) Flux() flux.Flux[T] { return flux.New(g.group.attach) }
+
+// Hold marks the group as busy until a matching [Grouped.Release], so that a
+// timeout with [WhileIdle] does not end it. Call it as a value passes, before any
+// stage that queues, and release when the work on that value is done. A key then
+// never has work in two groups at once.
+func (g Grouped[K, T]) Hold() { g.group.holds.Add(1) }
+
+// Release undoes one [Grouped.Hold]. It is safe from any goroutine.
+func (g Grouped[K, T]) Release() { g.group.release() }
+
+func (Grouped[K, T]) isGroup() {}
+
+var (
+	errGroupTaken     = errors.New("operators.GroupBy: a group can be subscribed only once")
+	errGroupAbandoned = errors.New("operators.GroupBy: the source was cancelled before this group was subscribed")
+)
+
+// group's own lock is taken after its parent's, never before.
+type group[K comparable, T any] struct {
+	stream.Branch[T]
+	parent  *groupBy[K, T]
+	key     K
+	watcher idleWatcher // set before any value is delivered
+
+	holds atomic.Int32 // by users, and one for each value queued or being delivered
+
+	// Under the group's lock.
+	taken  uint32 // values claimed; may wrap
+	served bool   // it has claimed any
+
+	// Under the parent's lock.
+	state     groupState
+	allowed   int32  // how many of its oldest values count against the allowance
+	lastValue uint64 // its number among all the values of the source
+}
+
+type groupState uint8
+
+const (
+	unsubscribed groupState = iota
+	subscribed
+	closed
+)
+
+func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
+	p := g.parent
+	p.Lock()
+	g.Lock()
+	first := g.Reserve(down)
+	g.Unlock()
+	if first && g.state == unsubscribed {
+		p.move(g, subscribed)
+	}
+	p.settle()
+	if first {
+		g.Open()
+	} else {
+		stream.Dismiss(down, errGroupTaken)
+	}
+}
+
+func (g *group[K, T]) Claim() bool {
+	claimed := g.Branch.Claim()
+	if claimed {
+		g.taken++
+		g.served = true
+	}
+	return claimed
+}
+
+func (g *group[K, T]) Deliver(v T) {
+	g.Down.OnNext(v)
+	g.parent.consumed(g)
+	g.release()
+}
+
+func (g *group[K, T]) Drop(v T) {
+	g.Branch.Drop(v)
+	g.parent.consumed(g)
+}
+
+func (g *group[K, T]) Finish(err error) {
+	g.Branch.Finish(err)
+	g.parent.Lock()
+	g.parent.move(g, closed)
+	g.parent.settle()
+}
+
+func (g *group[K, T]) release() {
+	switch holds := g.holds.Add(-1); {
+	case holds < 0:
+		panic("operators.Grouped.Release: the group is not held")
+	case holds == 0 && g.watcher != nil:
+		g.watcher.restart()
+	}
+}
+
+func (g *group[K, T]) watch(w idleWatcher) { g.watcher = w }
+
+func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }
+
+func (g *group[K, T]) expireIfIdle() bool {
+	return g.cancelIf(func() bool { return g.holds.Load() == 0 })
+}
+
+func (g *group[K, T]) expireAfter(values uint32) bool {
+	return g.cancelIf(func() bool { return g.taken == values })
+}
+
+// cancelIf decides under both locks, so that every value belongs either to this
+// group or to the next one of its key.
+func (g *group[K, T]) cancelIf(condition func() bool) bool {
+	p := g.parent
+	p.Lock()
+	g.Lock()
+	if !condition() {
+		g.Unlock()
+		p.Unlock()
+		return false
+	}
+	g.Halt(nil)
+	open := g.state != closed
+	p.move(g, closed)
+	// A group that took nothing would only be followed by another that did the same.
+	if open && g.served && g.Queue.Len() > 0 && !p.Ended() && !p.sourceGone {
+		p.reopen(g)
+	}
+	g.Unlock()
+	p.settle()
+	g.Lock()
+	g.Flush()
+	return true
+}

@@ -1,0 +1,329 @@
+package operators
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+const (
+	// allowance is how many values may wait for their groups to be subscribed.
+	allowance         = 1 << 16
+	defaultStallLimit = 30 * time.Second
+)
+
+// GroupBy splits the source by key, and emits a group for each key as its first
+// value comes. Here the key says whether a number is odd, and each group is collected:
+//
+//	source: -1-2-3-4-|
+//	result: ---------([13][24]|)
+//
+// When a group is cancelled, the next value of its key opens a fresh one. So do
+// the values still in its queue, unless it had taken none at all or GroupBy has
+// ended: then they are discarded. To free idle keys, see [WhileIdle].
+//
+// Demand: prefetches 256 values for all the groups together, so one group that
+// stops requesting soon holds up the rest. [FlatMap] takes any number of groups.
+// Values of groups that nobody has subscribed to wait apart, and 65,536 of them
+// pause the source.
+//
+// Termination: the source's ending goes to each group, in the order of their last
+// values, and to the result; completion waits for the subscribed groups. If the
+// source stays paused like that for the [StallLimit], or a new group finds no demand
+// for as long, everything fails with flux.ErrOverflow. Cancelling the result cancels
+// the source once no group has a subscriber, and fails the groups that never had one.
+//
+// Reactor: Flux.groupBy, which hangs in those cases and drops a cancelled group's values.
+func GroupBy[T any, K comparable](key func(T) K, opts ...GroupByOption) flux.Operator[T, Grouped[K, T]] {
+	check.NotNil("operators.GroupBy", "key", key != nil)
+	cfg := &groupByConfig{prefetch: stream.LargePrefetch, stallLimit: defaultStallLimit}
+	for _, opt := range opts {
+		opt.applyToGroupBy(cfg)
+	}
+	return lift(func(ctx context.Context, down flux.Subscriber[Grouped[K, T]]) flux.Subscriber[T] {
+		p := &groupBy[K, T]{cfg: cfg, key: key, outstanding: cfg.prefetch}
+		p.Init(ctx, p, down)
+		return p
+	})
+}
+
+type groupByConfig struct {
+	prefetch   int64
+	stallLimit time.Duration
+}
+
+// groupBy's queue holds the groups that are yet to be emitted. Every change is
+// made under its lock and followed by settle, which works out what it calls for.
+type groupBy[K comparable, T any] struct {
+	stream.Outlet[Grouped[K, T]]
+	cfg    *groupByConfig
+	key    func(T) K
+	source flux.Subscription // not the Outlet's Up: groups can outlive a cancel
+	stall  *env.Timer        // set while the source is held up
+
+	groups      table[K, *group[K, T]] // those that are not closed
+	values      uint64
+	outstanding int64 // requested from the source and not yet received
+	owed        int64 // places in the prefetch that are free again
+	allowed     int32 // values that count against the allowance, not the prefetch
+	readers     int32 // subscribed groups
+
+	announcing bool // a group is being emitted, and may be about to be subscribed
+	sourceDone bool
+	sourceGone bool // it has failed or been cancelled
+}
+
+func (p *groupBy[K, T]) OnSubscribe(up flux.Subscription) {
+	p.source = up
+	p.Outlet.OnSubscribe(nil)
+	up.Request(p.cfg.prefetch)
+}
+
+func (p *groupBy[K, T]) OnNext(v T) {
+	key, err := p.keyOf(v)
+	if err != nil {
+		if stream.Skip(p.Env, err, v) {
+			p.source.Request(1)
+		} else {
+			p.fail(err, true)
+		}
+		return
+	}
+	p.Lock()
+	stream.Spend(&p.outstanding)
+	g := p.groups.get(key)
+	if p.sourceGone || g == nil && p.Ended() {
+		p.owed++
+		p.settle()
+		stream.Discard(p.Env, v)
+		return
+	}
+	if g == nil {
+		g = p.open(key)
+	}
+	p.values++
+	g.lastValue = p.values
+	g.holds.Add(1)
+	g.Lock()
+	g.Queue.Push(v)
+	if g.state == subscribed {
+		p.Unlock()
+		g.Flush()
+		return
+	}
+	g.Unlock()
+	p.allow(g, 1)
+	p.settle()
+}
+
+func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
+	defer flux.Recover(&err)
+	// Comparing also raises here the panic that an unhashable key would under the lock.
+	if key = p.key(v); key != key { //nolint:gocritic,staticcheck // True of NaN.
+		return key, fmt.Errorf("operators.GroupBy: the key %v is not equal to itself", key)
+	}
+	return key, nil
+}
+
+func (p *groupBy[K, T]) open(key K) *group[K, T] {
+	g := &group[K, T]{parent: p, key: key}
+	g.Init(p.Env, g)
+	p.groups.put(key, g)
+	p.Queue.Push(Grouped[K, T]{g})
+	return g
+}
+
+// reopen gives the queue of old, which is locked and closed, to a fresh group.
+func (p *groupBy[K, T]) reopen(old *group[K, T]) {
+	g := p.open(old.key)
+	g.Queue, g.lastValue = old.Queue.Take(), old.lastValue
+	moved := int32(g.Queue.Len()) //nolint:gosec // Bounded by the allowance and the prefetch.
+	g.holds.Store(moved)
+	g.allowed = min(old.allowed, moved)
+	old.allowed -= g.allowed
+	p.allow(g, moved-g.allowed)
+	if p.sourceDone {
+		g.End(nil)
+	}
+}
+
+// allow moves n values of g from the prefetch to the allowance.
+func (p *groupBy[K, T]) allow(g *group[K, T], n int32) {
+	g.allowed += n
+	p.allowed += n
+	p.owed += int64(n)
+}
+
+// consumed frees the place of a value that has left g.
+func (p *groupBy[K, T]) consumed(g *group[K, T]) {
+	p.Lock()
+	if g.allowed > 0 {
+		g.allowed--
+		p.allowed--
+	} else {
+		p.owed++
+	}
+	p.settle()
+}
+
+func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
+	if g.state == subscribed {
+		p.readers--
+	}
+	if to == subscribed {
+		p.readers++
+	} else if g.state != closed {
+		p.groups.remove(g.key)
+	}
+	g.state = to
+}
+
+// settle is called with the lock, and releases it.
+func (p *groupBy[K, T]) settle() {
+	if p.Stopped() && p.readers == 0 && !p.announcing && !p.sourceGone {
+		p.Unlock()
+		p.fail(errGroupAbandoned, true)
+		return
+	}
+	if p.sourceDone && !p.sourceGone && p.readers == 0 && !p.announcing && p.Queue.Len() == 0 {
+		p.End(nil)
+	}
+	p.watchForStall()
+	var more int64
+	prefetch := p.cfg.prefetch
+	if p.reading() && p.allowed < allowance && (p.owed >= prefetch-prefetch/4 || p.outstanding == 0) {
+		more, p.owed = p.owed, 0
+		p.outstanding = stream.Add(p.outstanding, more)
+	}
+	if p.Queue.Len() > 0 || p.Ended() {
+		p.Flush()
+	} else {
+		p.Unlock()
+	}
+	if more > 0 {
+		p.source.Request(more)
+	}
+}
+
+func (p *groupBy[K, T]) reading() bool { return !p.sourceDone && !p.sourceGone }
+
+// stalled needs the lock.
+func (p *groupBy[K, T]) stalled() bool {
+	return p.reading() && (p.Spare() < 0 && !p.Stopped() || p.allowed >= allowance && p.groups.len() > int(p.readers))
+}
+
+func (p *groupBy[K, T]) watchForStall() {
+	switch stalled := p.stalled(); {
+	case stalled && p.stall == nil && p.cfg.stallLimit != env.Never:
+		p.stall = &env.Timer{Task: p}
+		p.Env.After(p.stall, p.cfg.stallLimit)
+	case !stalled:
+		p.progressed()
+	}
+}
+
+func (p *groupBy[K, T]) progressed() {
+	if p.stall != nil {
+		p.Env.Timers.Stop(p.stall)
+		p.stall = nil
+	}
+}
+
+// Run is called at the stall limit.
+func (p *groupBy[K, T]) Run() {
+	p.Lock()
+	expired, unrequested := p.stall != nil && !p.Env.Timers.Pending(p.stall), p.Spare() < 0
+	p.Unlock()
+	if !expired {
+		return
+	}
+	cause := fmt.Sprintf("%d values have waited in groups that nobody subscribed to; "+
+		"subscribe to every group, or filter the values before GroupBy", allowance)
+	if unrequested {
+		cause = "a new group has found no demand; raise the Concurrency of FlatMap above " +
+			"the number of live keys, or end idle groups with TimeoutOr and WhileIdle"
+	}
+	p.fail(fmt.Errorf("operators.GroupBy: %w: for the StallLimit of %v, %s", flux.ErrOverflow, p.cfg.stallLimit, cause), true)
+}
+
+func (p *groupBy[K, T]) Request(n int64) {
+	p.Lock()
+	p.Demand = stream.Add(p.Demand, n)
+	if p.Queue.Len() > 0 {
+		p.progressed()
+	}
+	p.settle()
+}
+
+func (p *groupBy[K, T]) Claim() bool {
+	p.announcing = p.Outlet.Claim()
+	return p.announcing
+}
+
+func (p *groupBy[K, T]) Deliver(g Grouped[K, T]) {
+	p.Down.OnNext(g)
+	p.Lock()
+	p.announcing = false
+	p.settle()
+}
+
+// Drop discards the values of a group that was never emitted.
+func (p *groupBy[K, T]) Drop(g Grouped[K, T]) { g.group.Cancel() }
+
+func (p *groupBy[K, T]) Stop() {
+	p.Lock()
+	p.settle()
+}
+
+func (p *groupBy[K, T]) OnComplete() {
+	p.Lock()
+	p.sourceDone = true
+	groups := p.byLastValue()
+	p.Unlock()
+	for _, g := range groups {
+		g.OnComplete()
+	}
+	p.Stop()
+}
+
+func (p *groupBy[K, T]) OnError(err error) { p.fail(err, false) }
+
+func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
+	p.Lock()
+	if p.sourceGone {
+		p.Unlock()
+		return
+	}
+	p.sourceGone = true
+	p.progressed()
+	groups := p.byLastValue()
+	heard := make([]bool, len(groups))
+	for i, g := range groups {
+		heard[i] = g.state == subscribed
+	}
+	p.Unlock()
+	if cancelSource {
+		p.source.Cancel()
+	}
+	for i, g := range groups {
+		if heard[i] {
+			g.EndAfterQueue(err)
+		} else {
+			g.Fail(err)
+		}
+	}
+	p.Fail(err)
+}
+
+func (p *groupBy[K, T]) byLastValue() []*group[K, T] {
+	groups := p.groups.values()
+	slices.SortFunc(groups, func(a, b *group[K, T]) int { return cmp.Compare(a.lastValue, b.lastValue) })
+	return groups
+}

@@ -1,0 +1,158 @@
+package operators
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// turnLength is how many values a stage delivers before it rejoins its pool's
+// queue, so that an endless Flux cannot keep a worker from the others.
+const turnLength = 1024
+
+// PublishOn moves the stages below it onto s. It holds a worker only while it has
+// something to deliver.
+//
+//	source: -a-b-|
+//	result: -a-b-|
+//
+// Demand: prefetches 256 values; see [Prefetch].
+//
+// Termination: every ending, an error too, follows the queued values. If s refuses
+// a task, the Flux fails at once with that error and the source is cancelled.
+//
+// Reactor: Flux.publishOn.
+func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operator[T, T] {
+	check.NotNil("operators.PublishOn", "scheduler", s != nil)
+	return hop[T](s, true, opts)
+}
+
+type hopConfig struct {
+	on         scheduler.Scheduler
+	prefetch   int64
+	turnLength int
+	delayError bool
+}
+
+func hop[T any](s scheduler.Scheduler, delayError bool, opts []PrefetchOption) flux.Operator[T, T] {
+	cfg := &hopConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength, delayError: delayError}
+	if stream.PoolOf(s) == nil {
+		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
+	}
+	for _, opt := range opts {
+		cfg.prefetch = opt.size()
+	}
+	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
+		p := &publishOn[T]{cfg: cfg}
+		p.Init(ctx, p, down)
+		p.RunRemotely()
+		return p
+	})
+}
+
+type publishOn[T any] struct {
+	stream.Outlet[T]
+	cfg    *hopConfig
+	refill stream.Refill
+}
+
+func (p *publishOn[T]) OnSubscribe(up flux.Subscription) {
+	p.Outlet.OnSubscribe(up)
+	up.Request(p.cfg.prefetch)
+}
+
+func (p *publishOn[T]) OnNext(v T) { p.Push(v) }
+
+func (p *publishOn[T]) OnError(err error) {
+	if p.cfg.delayError {
+		p.EndAfterQueue(err)
+	} else {
+		p.Outlet.OnError(err)
+	}
+}
+
+func (p *publishOn[T]) Wake() {
+	if err := stream.Wake(p.Env, p.cfg.on, p); err != nil {
+		p.Refuse(err)
+	}
+}
+
+func (p *publishOn[T]) Run() { p.Resume(p.cfg.turnLength) }
+
+func (p *publishOn[T]) Deliver(v T) {
+	p.Down.OnNext(v)
+	p.refill.Use(p.Up, p.cfg.prefetch)
+}
+
+// SubscribeOn subscribes to the source on s, and makes its requests there. A source
+// that works when it is asked, such as flux.FromSeq, therefore runs on s.
+//
+//	source: -a-b-|
+//	result: -a-b-|
+//
+// Demand: passed on, from s.
+//
+// Termination: with the source. If s refuses a task, the Flux fails with that
+// error and the source is cancelled.
+//
+// Reactor: Flux.subscribeOn.
+func SubscribeOn[T any](s scheduler.Scheduler) flux.Operator[T, T] {
+	check.NotNil("operators.SubscribeOn", "scheduler", s != nil)
+	return func(source flux.Flux[T]) flux.Flux[T] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+			o := &subscribeOn[T]{on: s, source: source, scheduled: true}
+			o.Env, o.Down = env.Of(ctx), down
+			down.OnSubscribe(o)
+			o.wake()
+		})
+	}
+}
+
+type subscribeOn[T any] struct {
+	stream.Interruptible[T]
+	on     scheduler.Scheduler
+	source flux.Flux[T]
+
+	mu         sync.Mutex
+	unsent     int64
+	scheduled  bool
+	subscribed bool
+}
+
+// Request schedules a task even while one is running, since that one may be
+// blocked in a source that waits for this very demand.
+func (o *subscribeOn[T]) Request(n int64) {
+	o.mu.Lock()
+	o.unsent = stream.Add(o.unsent, n)
+	wake := !o.scheduled
+	o.scheduled = true
+	o.mu.Unlock()
+	if wake {
+		o.wake()
+	}
+}
+
+func (o *subscribeOn[T]) wake() {
+	if err := stream.Wake(o.Env, o.on, o); err != nil {
+		o.Interrupt(err)
+	}
+}
+
+func (o *subscribeOn[T]) Run() {
+	o.mu.Lock()
+	n, first := o.unsent, !o.subscribed
+	o.unsent, o.scheduled, o.subscribed = 0, false, true
+	o.mu.Unlock()
+	if n > 0 {
+		o.Arbiter.Request(n)
+	}
+	if first {
+		o.source.Attach(o.Env, o)
+	}
+}

@@ -1,0 +1,59 @@
+package operators
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// Share makes the subscribers of the moment share one subscription to the source.
+// A late one misses what has gone. The shared subscription has the values of its
+// first subscriber's context, such as the clock, but does not end with it.
+//
+//	source: -a-b-c-|
+//	result: -a-b-c-|
+//
+// Demand: prefetches 256 values. One leaves when every subscriber has requested
+// it, so the slowest sets the pace.
+//
+// Termination: completion follows the prefetched values, and an error overtakes
+// them. The source is cancelled when the last subscriber cancels. After any of
+// these, the next subscriber starts it anew.
+//
+// Reactor: Flux.share.
+func Share[T any]() flux.Operator[T, T] {
+	return func(source flux.Flux[T]) flux.Flux[T] { return flux.New((&share[T]{source: source}).attach) }
+}
+
+type share[T any] struct {
+	source flux.Flux[T]
+
+	mu      sync.Mutex
+	current *dealer[T]
+}
+
+func (s *share[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+	s.mu.Lock()
+	var member *stream.Member[T]
+	if d := s.current; d != nil {
+		d.Lock()
+		if d.Members() > 0 && !d.Stopped() {
+			member = d.Join()
+		}
+		d.Unlock()
+	}
+	first := member == nil
+	if first {
+		s.current = newDealer(env.NewPipeline(context.WithoutCancel(ctx)), s.source, true)
+		member = s.current.Join()
+	}
+	d := s.current
+	s.mu.Unlock()
+	member.Attach(ctx, down)
+	if first {
+		d.connect()
+	}
+}

@@ -1,0 +1,264 @@
+package operators
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// A TimeoutOption says which time counts towards a timeout. It is [WhileRequested]
+// or [WhileIdle]; if both are given, the last applies.
+type TimeoutOption interface{ counting() counting }
+
+type counting int
+
+const (
+	always counting = iota
+	whileRequested
+	whileIdle
+)
+
+func (c counting) counting() counting { return c }
+
+// WhileRequested counts only the time during which a value is owed, so that a slow
+// subscriber does not trip the timeout.
+func WhileRequested() TimeoutOption { return whileRequested }
+
+// WhileIdle counts only the time during which a group has no value queued and is
+// not held: see [Grouped.Hold]. The timeout must be the first operator on the
+// group's Flux. With [TimeoutOr] and an empty fallback, it frees idle keys.
+func WhileIdle() TimeoutOption { return whileIdle }
+
+// Timeout fails if limit passes after subscription, or after a value, with no
+// further signal. With 3 ticks:
+//
+//	source: -a-b-----c-|
+//	result: -a-b--#
+//
+// A value that races the deadline is either delivered or discarded. If the source
+// is a group's own Flux, it goes to a fresh group instead of being discarded.
+//
+// Demand: passed on. Time without demand counts too, unless [WhileRequested] is given.
+//
+// Termination: with the source, or with an error that matches flux.ErrTimeout,
+// which cancels the source.
+//
+// Reactor: Flux.timeout.
+func Timeout[T any](limit time.Duration, opts ...TimeoutOption) flux.Operator[T, T] {
+	check.NotNegative("operators.Timeout", "limit", limit)
+	late := fmt.Errorf("operators.Timeout: %w: no value within %v", flux.ErrTimeout, limit)
+	return TimeoutOr(limit, flux.Error[T](late), opts...)
+}
+
+// TimeoutOr is [Timeout] that continues with fallback in place of failing. With 3 ticks:
+//
+//	source: -a-----b-|
+//	other:      -x-|
+//	result: -a---x-|
+//
+// Demand: passed on; what the source leaves unmet goes to the fallback.
+//
+// Termination: with the source, or with the fallback, which is not timed.
+//
+// Reactor: Flux.timeout with a fallback.
+func TimeoutOr[T any](limit time.Duration, fallback flux.Flux[T], opts ...TimeoutOption) flux.Operator[T, T] {
+	check.NotNegative("operators.TimeoutOr", "limit", limit)
+	cfg := &timeoutConfig[T]{limit: limit, fallback: fallback}
+	for _, opt := range opts {
+		cfg.counting = opt.counting()
+	}
+	return func(source flux.Flux[T]) flux.Flux[T] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+			t := &timeout[T]{watchdog: watchdog[T]{env: env.Of(ctx), down: down}, cfg: cfg}
+			t.timer.Task = t
+			down.OnSubscribe(t)
+			if cfg.counting != whileIdle {
+				t.restart() // First, as subscribing may block.
+			}
+			source.Attach(t.env, t)
+		})
+	}
+}
+
+type timeoutConfig[T any] struct {
+	limit    time.Duration
+	fallback flux.Flux[T]
+	counting counting
+}
+
+// expirable is the Subscription of a group, which can close in step with its GroupBy.
+type expirable interface {
+	// watch asks for a call each time that the group falls idle.
+	watch(idleWatcher)
+	// expireIfIdle cancels the group, unless it has a value or is held.
+	expireIfIdle() bool
+	// expireAfter cancels the group, unless it has sent more than that many values.
+	expireAfter(values uint32) bool
+}
+
+type idleWatcher interface{ restart() }
+
+var errNotAGroup = errors.New("operators.WhileIdle: the timeout must be the first operator on a group's Flux")
+
+type timeout[T any] struct {
+	watchdog[T]
+	cfg   *timeoutConfig[T]
+	timer env.Timer
+}
+
+func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
+	if t.cfg.counting == whileIdle {
+		group, ok := up.(expirable)
+		if !ok {
+			up.Cancel()
+			t.OnError(errNotAGroup)
+			return
+		}
+		group.watch(t)
+	}
+	t.watchdog.OnSubscribe(up)
+}
+
+func (t *timeout[T]) OnNext(v T) {
+	if t.pass(v) && t.cfg.counting != whileIdle {
+		t.restart()
+	}
+}
+
+func (t *timeout[T]) restart() {
+	t.Lock()
+	t.passing = false
+	t.armed = t.watching() && (t.cfg.counting != whileRequested || t.Unmet() > 0)
+	if t.armed {
+		t.env.After(&t.timer, t.cfg.limit)
+	}
+	t.Unlock()
+}
+
+func (t *timeout[T]) Request(n int64) {
+	t.Lock()
+	if t.cfg.counting == whileRequested && t.watching() && !t.passing && t.Unmet() == 0 {
+		t.armed = true
+		t.env.After(&t.timer, t.cfg.limit)
+	}
+	t.RequestAndUnlock(n)
+}
+
+func (t *timeout[T]) Run() {
+	t.Lock()
+	if !t.armed || t.env.Timers.Pending(&t.timer) {
+		t.Unlock()
+		return
+	}
+	t.expire(t.cfg.fallback, t.cfg.counting == whileIdle)
+}
+
+func (t *timeout[T]) OnComplete() { t.OnError(nil) }
+
+func (t *timeout[T]) OnError(err error) {
+	first := t.conclude()
+	t.env.Timers.Stop(&t.timer)
+	if first {
+		stream.Finish(t.down, err)
+	}
+}
+
+func (t *timeout[T]) Cancel() {
+	t.Arbiter.Cancel()
+	t.env.Timers.Stop(&t.timer)
+}
+
+// TimeoutWhen is [Timeout] with a Flux for each deadline: first for the first
+// value, and next(v) for what follows v. A deadline passes when its Flux first
+// emits or completes.
+//
+//	source:  --a---b------c-|
+//	first:   ----x
+//	next(a):   ------x
+//	next(b):       ---x
+//	result:  --a---b--#
+//
+// Demand: passed on.
+//
+// Termination: as Timeout, or with the error of the current deadline.
+//
+// Reactor: Flux.timeout with publishers.
+func TimeoutWhen[T, U any](first flux.Flux[U], next func(T) flux.Flux[U]) flux.Operator[T, T] {
+	check.NotNil("operators.TimeoutWhen", "next", next != nil)
+	return func(source flux.Flux[T]) flux.Flux[T] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+			t := &timeoutWhen[T, U]{watchdog: watchdog[T]{env: env.Of(ctx), down: down}, next: next}
+			down.OnSubscribe(t)
+			t.await(first)
+			source.Attach(t.env, t)
+		})
+	}
+}
+
+type timeoutWhen[T, U any] struct {
+	watchdog[T]
+	next     func(T) flux.Flux[U]
+	deadline *stream.Trigger[U]
+}
+
+var errDeadline = fmt.Errorf("operators.TimeoutWhen: %w: no value before the deadline", flux.ErrTimeout)
+
+func (t *timeoutWhen[T, U]) await(signal flux.Flux[U]) {
+	var deadline *stream.Trigger[U]
+	deadline = stream.NewTrigger[U](func(_ bool, err error) {
+		if err == nil {
+			err = errDeadline
+		}
+		t.Lock()
+		if t.deadline != deadline {
+			t.Unlock()
+			return
+		}
+		t.expire(flux.Error[T](err), false)
+	})
+	t.Lock()
+	watching := t.watching()
+	t.deadline = deadline
+	t.Unlock()
+	if watching {
+		signal.Attach(t.env.Inner(), deadline)
+	}
+}
+
+func (t *timeoutWhen[T, U]) disarm() {
+	t.Lock()
+	deadline := t.deadline
+	t.deadline = nil
+	t.Unlock()
+	if deadline != nil {
+		deadline.Cancel()
+	}
+}
+
+func (t *timeoutWhen[T, U]) OnNext(v T) {
+	t.disarm()
+	if t.pass(v) {
+		t.await(flux.Defer(func(context.Context) flux.Flux[U] { return t.next(v) }))
+	}
+}
+
+func (t *timeoutWhen[T, U]) OnComplete() { t.OnError(nil) }
+
+func (t *timeoutWhen[T, U]) OnError(err error) {
+	first := t.conclude()
+	t.disarm()
+	if first {
+		stream.Finish(t.down, err)
+	}
+}
+
+func (t *timeoutWhen[T, U]) Cancel() {
+	t.Arbiter.Cancel()
+	t.disarm()
+}

@@ -1,0 +1,88 @@
+package operators
+
+import (
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+// watchdog is the engine of the timeout family. It settles the race between a
+// signal and a deadline. No deadline runs while a value is being passed on.
+type watchdog[T any] struct {
+	stream.Arbiter
+	env  *env.Env
+	down flux.Subscriber[T]
+
+	values  uint32 // may wrap: it is only compared
+	armed   bool   // a deadline is running
+	passing bool   // a value is on its way down, and will start the next deadline
+	over    bool   // the source has ended or been given up
+}
+
+// watching needs the lock.
+func (w *watchdog[T]) watching() bool { return !w.over && !w.Cancelled }
+
+func (w *watchdog[T]) OnSubscribe(up flux.Subscription) {
+	w.Lock()
+	if w.over {
+		w.Unlock()
+		up.Cancel()
+		return
+	}
+	w.SwitchAndUnlock(up)
+}
+
+// pass delivers v if it is in time, and reports whether it was.
+func (w *watchdog[T]) pass(v T) bool {
+	w.Lock()
+	if w.over {
+		w.Unlock()
+		stream.Discard(w.env, v)
+		return false
+	}
+	w.armed, w.passing = false, true
+	w.values++
+	w.Produced()
+	w.Unlock()
+	w.down.OnNext(v)
+	return true
+}
+
+// conclude reports whether the source's ending is in time.
+func (w *watchdog[T]) conclude() bool {
+	w.Lock()
+	defer w.Unlock()
+	inTime := !w.over
+	w.over, w.armed = true, false
+	return inTime
+}
+
+// expire gives up the source for fallback. It is called with the lock, and
+// releases it. A group has the last word, as it knows of values on their way.
+func (w *watchdog[T]) expire(fallback flux.Flux[T], onlyIfIdle bool) {
+	if group, ok := w.Current().(expirable); ok && w.watching() {
+		values := w.values
+		w.Unlock()
+		if onlyIfIdle && !group.expireIfIdle() || !onlyIfIdle && !group.expireAfter(values) {
+			return
+		}
+		w.Lock()
+	}
+	if !w.watching() {
+		w.Unlock()
+		return
+	}
+	w.over, w.armed = true, false
+	source := w.Detach()
+	w.Unlock()
+	source.Cancel()
+	fallback.Attach(w.env.Inner(), (*fallbackSubscriber[T])(w))
+}
+
+// fallbackSubscriber is the face that a watchdog shows to its fallback.
+type fallbackSubscriber[T any] watchdog[T]
+
+func (f *fallbackSubscriber[T]) OnSubscribe(up flux.Subscription) { f.Switch(up) }
+func (f *fallbackSubscriber[T]) OnNext(v T)                       { f.down.OnNext(v) }
+func (f *fallbackSubscriber[T]) OnError(err error)                { f.down.OnError(err) }
+func (f *fallbackSubscriber[T]) OnComplete()                      { f.down.OnComplete() }
