@@ -1,0 +1,86 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxErrors keeps the report on a wholly wrong file readable.
+const maxErrors = 20
+
+// A binder holds the entries under one prefix, and collects what is wrong with them.
+type binder struct {
+	prefix  string
+	sources []document // each overrides those before it; keys are relative to the prefix
+	scope   scope
+	errs    []error
+}
+
+var placeholderName = regexp.MustCompile(`\$\{([^${}:]+)`)
+
+func newBinder(prefix string, documents []document, env document) *binder {
+	b := &binder{prefix: prefix, scope: newScope(documents, env)}
+	for _, d := range append(documents, env) {
+		b.sources = append(b.sources, slices.DeleteFunc(d.under(parseKey(prefix)), func(e entry) bool {
+			if strings.ContainsRune(e.name, utf8.RuneError) {
+				b.fail(e, errors.New("the key is not valid UTF-8"))
+			}
+			return len(e.key) == 0 && e.value == "" // A heading with nothing under it.
+		}))
+	}
+	return b
+}
+
+func (b *binder) fail(e entry, err error) {
+	if len(b.errs) < maxErrors {
+		b.errs = append(b.errs, fmt.Errorf("%v: %w", e, err))
+	}
+}
+
+// unknown reports a key, unless it is a variable that exists to fill a placeholder.
+func (b *binder) unknown(e entry, known string) {
+	if e.origin != "" || !b.fillsPlaceholder(e.name) {
+		b.fail(e, errors.New("unknown key; the known ones are "+known))
+	}
+}
+
+func (b *binder) fillsPlaceholder(variable string) bool {
+	for _, value := range b.scope.files {
+		for _, match := range placeholderName.FindAllStringSubmatch(value, -1) {
+			if slices.Contains(variablesFor(match[1]), variable) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// bind gives set the value of e, with its placeholders resolved.
+func (b *binder) bind(e entry, set func(value string) error) {
+	value, err := b.scope.resolve(e.value)
+	if err == nil {
+		err = set(value)
+	}
+	if err != nil {
+		b.fail(e, err)
+	}
+}
+
+// A winner is the entry that decides a setting. As in Spring, the entries that it
+// overrides are not read, so their placeholders need not be set.
+type winner struct {
+	entry
+	source int
+}
+
+// offer makes e the winner of a setting. Sources must be offered in order.
+func (b *binder) offer(winners map[string]winner, setting string, source int, e entry) {
+	if rival, ok := winners[setting]; ok && rival.source == source && rival.value != e.value {
+		b.fail(e, fmt.Errorf("%s sets the same thing; keep one of them", rival.name))
+	}
+	winners[setting] = winner{e, source}
+}

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// A key is a property's name, split into its parts.
+type key []part
+
+type part struct {
+	text      string
+	bracketed bool
+	// fragment is set in the name of an environment variable, where an underscore
+	// may stand for a dot or for a dash.
+	fragment bool
+}
+
+var keyPart = regexp.MustCompile(`\[([^\]]*)\]|[^.\[]+`)
+
+func parseKey(name string) key {
+	var k key
+	for _, match := range keyPart.FindAllStringSubmatch(name, -1) {
+		if match[0][0] == '[' {
+			k = append(k, part{text: match[1], bracketed: true})
+		} else {
+			k = append(k, part{text: match[0]})
+		}
+	}
+	return k
+}
+
+func parseVariable(name string) key {
+	k := parseKey(strings.ReplaceAll(name, "_", "."))
+	for i := range k {
+		k[i].fragment = true
+	}
+	return k
+}
+
+// canonical is what the spellings of a name have in common.
+func canonical(name string) string { return strings.ToLower(lettersDigitsAnd("", name)) }
+
+func lettersDigitsAnd(others, text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(others, r) {
+			return r
+		}
+		return -1
+	}, text)
+}
+
+// cut returns what follows name, if k starts with any spelling of it.
+func (k key) cut(name string) (key, bool) {
+	missing := canonical(name)
+	for i, p := range k {
+		var ok bool
+		missing, ok = strings.CutPrefix(missing, canonical(p.text))
+		if ok && missing == "" {
+			return k[i+1:], true
+		}
+		if !ok || !p.fragment {
+			break
+		}
+	}
+	return nil, false
+}
+
+func (k key) is(name string) bool {
+	rest, ok := k.cut(name)
+	return ok && len(rest) == 0
+}
+
+func (k key) under(prefix key) (rest key, ok bool) {
+	for _, p := range prefix {
+		if k, ok = k.cut(p.text); !ok {
+			return nil, false
+		}
+	}
+	return k, true
+}
+
+// id is the same for all spellings of a key in a file.
+func (k key) id() string {
+	parts := make([]string, len(k))
+	for i, p := range k {
+		parts[i] = canonical(p.text)
+	}
+	return strings.Join(parts, ".")
+}
+
+// mapKey reads k as the key of a map entry. From a file it keeps its case, and
+// outside brackets only the punctuation that Spring keeps.
+func (k key) mapKey() string {
+	parts := make([]string, len(k))
+	for i, p := range k {
+		switch {
+		case p.fragment:
+			return canonical(k.id())
+		case p.bracketed:
+			parts[i] = p.text
+		default:
+			parts[i] = lettersDigitsAnd("-_", p.text)
+		}
+	}
+	return strings.Join(parts, ".")
+}
