@@ -29,6 +29,7 @@ type event struct {
 func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Duration) error) error {
 	lines := bufio.NewScanner(transform.NewReader(log, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, longestLine)
+	lines.Split(splitLines)
 	var first *time.Time
 	number := 1
 	for ; lines.Scan(); number++ {
@@ -56,6 +57,14 @@ func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Dura
 		return fmt.Errorf("%s:%d: %w", name, number, err)
 	}
 	return nil
+}
+
+// splitLines is bufio.ScanLines that also ends a line at a lone carriage return.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 func parseEvent(line []byte) (event, error) {

@@ -1,0 +1,85 @@
+package handler_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+func withPipeline(t *testing.T, test func(*rig, *handler.Pipeline[job])) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		r := &rig{t: t, ctx: ctx, vt: vt, attempts: map[string]int{}, results: map[string]handler.Result[job]{}}
+		cfg := r.config()
+		cfg.PartitionKey = func(j job) string { return j.partition[:1] } // Panics on an empty one.
+		p, err := handler.NewPipeline(cfg)
+		require.NoError(t, err)
+		test(r, p)
+	})
+}
+
+func TestAnErrorFromTheSourceEndsTheFluxAndAbandonsWhatIsPending(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		source := flux.Pipe(flux.Range(0, 3), operators.TryMap(func(n int) (job, error) {
+			if n == 1 {
+				return job{}, errBoom
+			}
+			return job{id: "pending", partition: "a"}, nil
+		}))
+		emitted, err := p.CreateFlux(source).Collect(r.ctx)
+		assert.Equal(t, errBoom, err, "our OnErrorContinue does not reach the source")
+		assert.Empty(t, emitted)
+		assert.Equal(t, handler.Abandoned, r.results["pending"].Outcome)
+		assert.ErrorIs(t, r.results["pending"].Err, errBoom)
+	})
+}
+
+func TestEndingTheContextAbandonsWhatIsPending(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		jobs := flux.Just(job{id: "running", partition: "a", takes: time.Hour}, job{id: "behind", partition: "a", key: "k"})
+		_, err := p.CreateFlux(flux.Concat(jobs, flux.Never[job]())).Collect(r.endsAt(time.Second))
+		assert.Equal(t, context.Canceled, err)
+		assert.Equal(t, map[string]handler.Outcome{"running": handler.Abandoned, "behind": handler.Abandoned}, r.outcomes())
+		assert.Equal(t, handler.Stats{Accepted: 2, Abandoned: 2, Enabled: true}, p.Stats())
+	})
+}
+
+func TestCreateFluxRefusesAnEventWhoseKeyPanics(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		good := job{id: "good", partition: "a"}
+		emitted, err := p.CreateFlux(flux.Just(job{id: "bad"}, good)).Collect(r.ctx)
+		require.NoError(t, err)
+		assert.Equal(t, []job{good}, emitted)
+		assert.Equal(t, handler.Stats{Accepted: 1, Handled: 1, Refused: 1, Enabled: true}, p.Stats())
+	})
+}
+
+func TestASlowSubscriberDoesNotEndTheFlux(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		jobs := ownPartitions("p", 2000, 0)
+		for i := range jobs {
+			jobs[i].key = jobs[i].id
+		}
+		emitted, err := flux.Pipe(p.CreateFlux(flux.FromSlice(jobs)), operators.DelayElements[job](time.Minute)).Collect(r.ctx)
+		require.NoError(t, err)
+		assert.Equal(t, jobs, emitted)
+	})
+}
+
+func TestPartitionEndsAnIdlePartition(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		a := job{partition: "a"}
+		first, err := flux.Pipe(p.Partition(flux.Concat(flux.Just(a, a), flux.Never[job]())),
+			operators.FlatMap(operators.CollectList[job]())).BlockFirst(r.ctx)
+		require.NoError(t, err)
+		assert.Equal(t, []job{a, a}, first)
+		assert.Equal(t, time.Second, r.vt.Elapsed())
+	})
+}

@@ -1,0 +1,90 @@
+package handler_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/scheduler"
+)
+
+func TestShutdownRefusesNewEventsAndWaitsForTheLastCall(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) { c.Scheduler, c.Properties.DebounceTime = scheduler.NewBounded(1), 0 }, func(r *rig) {
+		r.at(0, ownPartitions("p", 3, 100*ms)...)
+		r.at(50 * ms)
+		scheduler.AfterFunc(r.ctx, ms, func(context.Context) { assert.Equal(t, handler.ErrClosed, r.TryEmit(job{})) })
+		require.NoError(t, r.Shutdown(context.Background()), "a context without the clock drives it too")
+		assert.Equal(t, 300*ms, r.vt.Elapsed())
+		assert.Equal(t, handler.ErrClosed, r.Emit(r.ctx, job{}))
+		assert.Equal(t, handler.Stats{Accepted: 3, Handled: 3, Refused: 2, Enabled: true}, r.Stats())
+	})
+}
+
+func TestShutdownWaitsForRetries(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.at(0, job{id: "A", fails: 2})
+		require.NoError(t, r.Shutdown(r.ctx))
+		assert.Equal(t, handler.Handled, r.results["A"].Outcome)
+		assert.Equal(t, 3, r.results["A"].Attempts)
+	})
+}
+
+func TestShutdownLiftsTheLimitsAndRefusesAWaitingEmit(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) { c.Properties.MaxPending, c.Properties.BufferSize = 1, 2 }, func(r *rig) {
+		r.at(0, ownPartitions("p", 3, time.Second)...)
+		var waited error
+		scheduler.AfterFunc(r.ctx, 0, func(ctx context.Context) { waited = r.Emit(ctx, job{id: "waiting"}) })
+		r.at(10 * ms)
+		require.NoError(t, r.Shutdown(r.ctx))
+		assert.Equal(t, handler.ErrClosed, waited)
+		assert.Equal(t, 1010*ms, r.vt.Elapsed(), "all three run at once")
+	})
+}
+
+func TestShutdownAbandonsWhatItsContextLeavesNoTimeFor(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		c.Scheduler, c.Properties.Backoff = scheduler.NewBounded(2), time.Hour
+		handle := c.Handle
+		c.Handle = func(ctx context.Context, j job) error {
+			if j.id == "stubborn" {
+				ctx = context.WithoutCancel(ctx)
+			}
+			return handle(ctx, j)
+		}
+	}, func(r *rig) {
+		r.at(0, job{id: "backing off", partition: "a", fails: 1})
+		r.at(ms,
+			job{id: "running", partition: "b", takes: time.Hour}, job{id: "behind", partition: "b", key: "k"},
+			job{id: "stubborn", partition: "c", takes: time.Minute})
+		r.at(200*ms, job{id: "no worker", partition: "d"})
+
+		assert.Equal(t, context.Canceled, r.Shutdown(r.endsAt(time.Second)))
+		assert.Equal(t, time.Second, r.vt.Elapsed())
+		assert.Equal(t, map[string]handler.Outcome{
+			"backing off": handler.Abandoned, "behind": handler.Abandoned, "no worker": handler.Abandoned,
+		}, r.outcomes())
+		assert.ErrorIs(t, r.results["backing off"].Err, errBoom)
+		assert.ErrorIs(t, r.results["behind"].Err, context.Canceled)
+
+		require.NoError(t, r.Shutdown(r.ctx), "a second call waits for the calls that were running")
+		assert.Equal(t, handler.Abandoned, r.results["running"].Outcome)
+		assert.Equal(t, handler.Handled, r.results["stubborn"].Outcome)
+		assert.Equal(t, []string{"backing off", "running", "stubborn"}, r.called())
+	})
+}
+
+func TestShutdownWithAContextThatHasEnded(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) { c.Properties.MaxPending = 2 }, func(r *rig) {
+		for _, j := range ownPartitions("p", 5, 0) {
+			require.NoError(t, r.TryEmit(j))
+		}
+		ended, cancel := context.WithCancel(r.ctx)
+		cancel()
+		assert.Equal(t, context.Canceled, r.Shutdown(ended))
+		assert.Equal(t, handler.Stats{Accepted: 5, Abandoned: 5, Enabled: true}, r.Stats())
+	})
+}
