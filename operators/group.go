@@ -114,6 +114,8 @@ func (g *group[K, T]) release() {
 	}
 }
 
+func (g *group[K, T]) subscriber() any { return g.Down }
+
 func (g *group[K, T]) watch(w idleWatcher) { g.watcher = w }
 
 func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }

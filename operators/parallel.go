@@ -61,13 +61,12 @@ func Parallel[T any](rails int) func(flux.Flux[T]) ParallelFlux[T] {
 //
 // Demand: each rail prefetches 256 values; see [Prefetch].
 //
-// Termination: completion follows the queued values, and an error overtakes them.
-// If s refuses a task, the rail fails with that error.
+// Termination: as [PublishOn], rail by rail.
 //
 // Reactor: ParallelFlux.runOn.
 func RunOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) func(ParallelFlux[T]) ParallelFlux[T] {
 	check.NotNil("operators.RunOn", "scheduler", s != nil)
-	return Rails(hop[T](s, false, opts))
+	return Rails(PublishOn[T](s, opts...))
 }
 
 // Rails applies op to each rail. The functions of op are then called from several

@@ -30,18 +30,7 @@ const turnLength = 1024
 // Reactor: Flux.publishOn.
 func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operator[T, T] {
 	check.NotNil("operators.PublishOn", "scheduler", s != nil)
-	return hop[T](s, true, opts)
-}
-
-type hopConfig struct {
-	on         scheduler.Scheduler
-	prefetch   int64
-	turnLength int
-	delayError bool
-}
-
-func hop[T any](s scheduler.Scheduler, delayError bool, opts []PrefetchOption) flux.Operator[T, T] {
-	cfg := &hopConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength, delayError: delayError}
+	cfg := &hopConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength}
 	if stream.PoolOf(s) == nil {
 		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
 	}
@@ -54,6 +43,12 @@ func hop[T any](s scheduler.Scheduler, delayError bool, opts []PrefetchOption) f
 		p.RunRemotely()
 		return p
 	})
+}
+
+type hopConfig struct {
+	on         scheduler.Scheduler
+	prefetch   int64
+	turnLength int
 }
 
 type publishOn[T any] struct {
@@ -69,13 +64,7 @@ func (p *publishOn[T]) OnSubscribe(up flux.Subscription) {
 
 func (p *publishOn[T]) OnNext(v T) { p.Push(v) }
 
-func (p *publishOn[T]) OnError(err error) {
-	if p.cfg.delayError {
-		p.EndAfterQueue(err)
-	} else {
-		p.Outlet.OnError(err)
-	}
-}
+func (p *publishOn[T]) OnError(err error) { p.EndAfterQueue(err) }
 
 func (p *publishOn[T]) Wake() {
 	if err := stream.Wake(p.Env, p.cfg.on, p); err != nil {

@@ -92,18 +92,6 @@ type timeoutConfig[T any] struct {
 	counting counting
 }
 
-// expirable is the Subscription of a group, which can close in step with its GroupBy.
-type expirable interface {
-	// watch asks for a call each time that the group falls idle.
-	watch(idleWatcher)
-	// expireIfIdle cancels the group, unless it has a value or is held.
-	expireIfIdle() bool
-	// expireAfter cancels the group, unless it has sent more than that many values.
-	expireAfter(values uint32) bool
-}
-
-type idleWatcher interface{ restart() }
-
 var errNotAGroup = errors.New("operators.WhileIdle: the timeout must be the first operator on a group's Flux")
 
 type timeout[T any] struct {
@@ -114,7 +102,7 @@ type timeout[T any] struct {
 
 func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
 	if t.cfg.counting == whileIdle {
-		group, ok := up.(expirable)
+		group, ok := asGroup(up)
 		if !ok {
 			up.Cancel()
 			t.OnError(errNotAGroup)

@@ -19,6 +19,30 @@ type watchdog[T any] struct {
 	over    bool   // the source has ended or been given up
 }
 
+// expirable is the Subscription of a group, which can close in step with its GroupBy.
+type expirable interface {
+	// subscriber is the stage that the group sends its values to.
+	subscriber() any
+	// watch asks for a call each time that the group falls idle.
+	watch(idleWatcher)
+	// expireIfIdle cancels the group, unless it has a value or is held.
+	expireIfIdle() bool
+	// expireAfter cancels the group, unless it has sent more than that many values.
+	expireAfter(values uint32) bool
+}
+
+type idleWatcher interface{ restart() }
+
+// asGroup returns the group that feeds a watchdog directly. A relay in between
+// would show the group's Subscription too, but may drop some of its values.
+func asGroup(up flux.Subscription) (expirable, bool) {
+	group, ok := up.(expirable)
+	if ok {
+		_, ok = group.subscriber().(interface{ watching() bool })
+	}
+	return group, ok
+}
+
 // watching needs the lock.
 func (w *watchdog[T]) watching() bool { return !w.over && !w.Cancelled }
 
@@ -60,7 +84,7 @@ func (w *watchdog[T]) conclude() bool {
 // expire gives up the source for fallback. It is called with the lock, and
 // releases it. A group has the last word, as it knows of values on their way.
 func (w *watchdog[T]) expire(fallback flux.Flux[T], onlyIfIdle bool) {
-	if group, ok := w.Current().(expirable); ok && w.watching() {
+	if group, ok := asGroup(w.Current()); ok && w.watching() {
 		values := w.values
 		w.Unlock()
 		if onlyIfIdle && !group.expireIfIdle() || !onlyIfIdle && !group.expireAfter(values) {
