@@ -37,7 +37,7 @@ import (
 func FromObservable[T any](open func() rxgo.Observable) flux.Flux[T] {
 	check.NotNil("rxbridge.FromObservable", "open", open != nil)
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-		observation, stop := context.WithCancel(ctx)
+		observation, stop := context.WithCancel(ctx) //nolint:gosec // The unwrapper stops it at every ending.
 		items := flux.Defer(func(context.Context) flux.Flux[rxgo.Item] {
 			observable := open()
 			if observable == nil {

@@ -63,11 +63,20 @@ func (b *binder) fillsPlaceholder(variable string) bool {
 func (b *binder) bind(e entry, set func(value string) error) {
 	value, err := b.scope.resolve(e.value)
 	if err == nil {
-		err = set(value)
+		err = set(unquote(value))
 	}
 	if err != nil {
 		b.fail(e, err)
 	}
+}
+
+// unquote drops the quotes that properties files and env files leave on a value.
+// No value of ours can contain any.
+func unquote(value string) string {
+	if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
+		return value[1 : n-1]
+	}
+	return value
 }
 
 // A winner is the entry that decides a setting. As in Spring, the entries that it

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 )
@@ -17,15 +16,19 @@ type part struct {
 	fragment bool
 }
 
-var keyPart = regexp.MustCompile(`\[([^\]]*)\]|[^.\[]+`)
-
 func parseKey(name string) key {
 	var k key
-	for _, match := range keyPart.FindAllStringSubmatch(name, -1) {
-		if match[0][0] == '[' {
-			k = append(k, part{text: match[1], bracketed: true})
-		} else {
-			k = append(k, part{text: match[0]})
+	for name != "" {
+		var dotted, bracketed string
+		dotted, name, _ = strings.Cut(name, "[")
+		bracketed, name, _ = strings.Cut(name, "]")
+		for text := range strings.SplitSeq(dotted, ".") {
+			if text != "" {
+				k = append(k, part{text: text})
+			}
+		}
+		if bracketed != "" {
+			k = append(k, part{text: bracketed, bracketed: true})
 		}
 	}
 	return k

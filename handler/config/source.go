@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,9 +81,13 @@ func readText(file io.Reader) (string, error) {
 	return text, err
 }
 
+var emptyKey = regexp.MustCompile(`(?m)^[ \t\f]*([=:])`)
+
 func parseProperties(path, text string) ([]document, error) {
-	// The parser would end a continued line between its CR and its LF.
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	// Unlike Java's, the parser would end a continued line between its CR and its
+	// LF, and refuse a line with no key, such as a rule of equals signs.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	lines := strings.Split(emptyKey.ReplaceAllString(text, `\$1`), "\n")
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	var documents []document
 	start := 0

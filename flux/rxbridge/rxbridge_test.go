@@ -1,0 +1,213 @@
+package rxbridge_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reactivex/rxgo/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/flux/rxbridge"
+)
+
+// A synctest bubble also fails its own test if a goroutine is left blocked in it.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var errBoom = errors.New("boom")
+
+func queued(items ...rxgo.Item) chan rxgo.Item {
+	ch := make(chan rxgo.Item, len(items))
+	for _, item := range items {
+		ch <- item
+	}
+	return ch
+}
+
+func from[T any](ch <-chan rxgo.Item) flux.Flux[T] {
+	return rxbridge.FromObservable[T](func() rxgo.Observable { return rxgo.FromChannel(ch) })
+}
+
+func drain(ch <-chan rxgo.Item) (items []rxgo.Item) {
+	for item := range ch {
+		items = append(items, item)
+	}
+	return items
+}
+
+func recordDiscards(ctx context.Context) (context.Context, *[]any) {
+	var dropped []any
+	return flux.WithDiscard(ctx, func(v any) { dropped = append(dropped, v) }), &dropped
+}
+
+type probe struct {
+	flux.Subscription
+	signals []any
+}
+
+func (p *probe) OnSubscribe(s flux.Subscription) { p.Subscription = s }
+func (p *probe) OnNext(v int)                    { p.signals = append(p.signals, v) }
+func (p *probe) OnError(err error)               { p.signals = append(p.signals, err) }
+func (p *probe) OnComplete()                     { p.signals = append(p.signals, "complete") }
+
+func TestFromOpensForEachSubscription(t *testing.T) {
+	f := rxbridge.FromObservable[int](func() rxgo.Observable {
+		ch := queued(rxgo.Of(1), rxgo.Of(2))
+		close(ch)
+		return rxgo.FromChannel(ch)
+	})
+	for range 2 {
+		got, err := f.Collect(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []int{1, 2}, got)
+	}
+}
+
+func TestFromEndsAtTheFirstError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got, err := rxbridge.FromObservable[int](func() rxgo.Observable { return rxgo.Just(1, errBoom, 2, 3)() }).Collect(t.Context())
+		assert.Equal(t, []int{1}, got)
+		assert.Equal(t, errBoom, err)
+	})
+}
+
+func TestFromRefusesOtherTypes(t *testing.T) {
+	ctx, dropped := recordDiscards(t.Context())
+	ch := queued(rxgo.Of(1), rxgo.Of("two"), rxgo.Of(3))
+	got, err := from[int](ch).Collect(ctx)
+	assert.Equal(t, []int{1}, got)
+	assert.EqualError(t, err, "rxbridge.FromObservable: got an item of type string, want int")
+	assert.Equal(t, []any{"two"}, *dropped)
+	assert.Len(t, ch, 1)
+}
+
+func TestFromNilItems(t *testing.T) {
+	_, err := from[int](queued(rxgo.Of(nil))).BlockFirst(t.Context())
+	assert.ErrorContains(t, err, "type <nil>, want int")
+	_, err = from[*int](queued(rxgo.Of(nil))).BlockFirst(t.Context())
+	assert.NoError(t, err)
+	_, err = from[any](queued(rxgo.Of(nil))).BlockFirst(t.Context())
+	assert.NoError(t, err)
+}
+
+func TestFromBadOpen(t *testing.T) {
+	_, err := rxbridge.FromObservable[int](func() rxgo.Observable { return nil }).Collect(t.Context())
+	assert.ErrorContains(t, err, "open returned nil")
+	_, err = rxbridge.FromObservable[int](func() rxgo.Observable { panic(errBoom) }).Collect(t.Context())
+	assert.ErrorAs(t, err, new(*flux.PanicError))
+	assert.Panics(t, func() { rxbridge.FromObservable[int](nil) })
+}
+
+func TestFromTakesOnlyWhatIsRequested(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ch, p := queued(rxgo.Of(1), rxgo.Of(2), rxgo.Of(3)), &probe{}
+		from[int](ch).Subscribe(t.Context(), p)
+		p.Request(2)
+		synctest.Wait()
+		assert.Equal(t, []any{1, 2}, p.signals)
+		assert.Len(t, ch, 1)
+		p.Cancel()
+	})
+}
+
+func TestFromLeavesNothingRunningAfterACancel(t *testing.T) {
+	identity := func(_ context.Context, v any) (any, error) { return v, nil }
+	for name, open := range map[string]func() rxgo.Observable{
+		"Never":     rxgo.Never,
+		"Just":      func() rxgo.Observable { return rxgo.Just(1, 2, 3, 4)() },
+		"Range+Map": func() rxgo.Observable { return rxgo.Range(0, 1000).Map(identity) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := &probe{}
+				rxbridge.FromObservable[int](open).Attach(context.WithoutCancel(t.Context()), p)
+				p.Request(1)
+				synctest.Wait()
+				before := len(p.signals)
+				p.Cancel()
+				p.Request(5)
+				synctest.Wait()
+				assert.Len(t, p.signals, before)
+			})
+		})
+	}
+}
+
+func TestFromDoesNotTakeACancelForCompletion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		p := &probe{}
+		// Attach, as Subscribe would hide a wrong ending that operators had acted on.
+		rxbridge.FromObservable[int](func() rxgo.Observable {
+			return rxgo.Defer([]rxgo.Producer{func(ctx context.Context, _ chan<- rxgo.Item) { <-ctx.Done() }})
+		}).Attach(ctx, p)
+		p.Request(1)
+		cancel(errBoom)
+		synctest.Wait()
+		assert.Equal(t, []any{errBoom}, p.signals)
+	})
+}
+
+func TestToIsColdAndKeepsValuesWhole(t *testing.T) {
+	source := flux.Concat(flux.Just[any]([]int{1, 2}, errBoom, nil), flux.Error[any](errBoom))
+	observable := rxbridge.ToObservable(t.Context(), source)
+	for range 2 {
+		assert.Equal(t, []rxgo.Item{{V: []int{1, 2}}, {V: errBoom}, {}, {E: errBoom}}, drain(observable.Observe()))
+	}
+}
+
+func TestToReportsACancelAndDiscardsTheUnread(t *testing.T) {
+	for _, byObserver := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, dropped := recordDiscards(context.WithoutCancel(t.Context()))
+			ending, cancel := context.WithCancelCause(ctx)
+			ours, observer := ending, ctx
+			if byObserver {
+				ours, observer = ctx, ending
+			}
+			items := rxbridge.ToObservable(ours, flux.Range(0, math.MaxInt)).Observe(rxgo.WithContext(observer))
+			assert.Equal(t, rxgo.Of(0), <-items)
+			synctest.Wait()
+			cancel(errBoom)
+			synctest.Wait()
+			assert.ElementsMatch(t, []any{1, 2}, *dropped, "an endless source was read only two ahead")
+			assert.Equal(t, []rxgo.Item{{E: errBoom}}, drain(items))
+		})
+	}
+}
+
+func TestToStopsWhenTheObserverHasGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got, err := rxbridge.ToObservable(t.Context(), flux.Interval(time.Second)).Take(2).ToSlice(0)
+		require.NoError(t, err)
+		assert.Equal(t, []any{0, 1}, got)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestToDoesNotSubscribeForACancelledObserver(t *testing.T) {
+	observer, cancel := context.WithCancel(t.Context())
+	cancel()
+	items := rxbridge.ToObservable(t.Context(), flux.Just(1)).Observe(rxgo.WithContext(observer))
+	assert.Equal(t, []rxgo.Item{{E: context.Canceled}}, drain(items))
+}
+
+func TestRoundTrip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := context.WithoutCancel(t.Context())
+		f := rxbridge.FromObservable[int](func() rxgo.Observable { return rxbridge.ToObservable(ctx, flux.Range(0, 1000)) })
+		want, _ := flux.Range(0, 1000).Collect(ctx)
+		got, err := f.Collect(ctx)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+		first, err := f.BlockFirst(ctx) // Its cancel must cross both bridges.
+		require.NoError(t, err)
+		assert.Zero(t, first)
+	})
+}

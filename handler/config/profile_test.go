@@ -1,0 +1,63 @@
+package config_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/handler/config"
+)
+
+func TestProfiles(t *testing.T) {
+	const on = "spring.config.activate.on-profile: "
+	for _, c := range []struct {
+		env, base, condition string
+		applies              bool
+	}{
+		{"", "", on + "prod", false},
+		{"", "", on + "default", true},
+		{"", "", on + "'!prod'", true},
+		{"", "", "spring.profiles: prod", false},
+		{"", "spring.profiles.default: prod", on + "prod", true},
+		{"", "spring.profiles.active: prod", "spring.profiles: prod", true},
+		{"", "spring.profiles.active: prod", on + "default", false},
+		{"", "spring.profiles.active: ${UNSET:prod}", on + "[dev, prod]", true},
+		{"", "spring.profiles.active: [prod, eu-west]", on + "prod & (eu-west | us)", true},
+		{"", "spring.profiles.active: prod, eu-west", on + "prod & !eu-west", false},
+		{"", "spring.profiles: {active: a, include: prod}", on + "dev, prod", true},
+		{"", "spring.profiles: {active: a, group: {a: [b], b: 'a,prod'}}", on + "prod", true},
+		{"SPRING_PROFILES_ACTIVE=prod", "", on + "prod", true},
+		{"SPRING_PROFILES_ACTIVE=dev", "spring.profiles.active: prod", on + "prod", false},
+	} {
+		t.Run(c.env+c.base+" "+c.condition, func(t *testing.T) {
+			setenv(t, c.env)
+			p := load(t, yml(t, c.base+"\n---\nmyconf.handler.retry-count: 9\n"+c.condition))
+			assert.Equal(t, c.applies, p.RetryCount == 9)
+		})
+	}
+}
+
+func TestDocumentsInAPropertiesFile(t *testing.T) {
+	const prod = "spring.config.activate.on-profile=prod\n~retry-count=2"
+	for separator, want := range map[string]int{
+		"#---": 1, "!---": 1, "#--- ": 1,
+		// These are comments, so the condition covers the whole file.
+		"#----": 3, " #---": 3, "# title\n#---": 3, "#---\n# title": 3,
+	} {
+		assert.Equal(t, want, load(t, props(t, "~retry-count=1\n"+separator+"\n"+prod)).RetryCount, separator)
+	}
+}
+
+func TestConditionsThatCannotBeDecided(t *testing.T) {
+	const cloud = "spring.config.activate.on-cloud-platform: kubernetes\n"
+	for text, want := range map[string]string{
+		cloud + "myconf.handler.retry-count: 1":  "on-cloud-platform: cloud platforms are not detected",
+		"spring.config.activate.on-profile: a &": `on-profile: "a &" is not a profile expression`,
+		"spring.profiles.active: ${UNSET}":       "spring.profiles.active: ${UNSET} is not set",
+	} {
+		_, err := config.Load(prefix, yml(t, text))
+		assert.ErrorContains(t, err, want)
+	}
+	assert.Equal(t, handler.DefaultProperties(), load(t, yml(t, cloud+"server.port: 80")))
+}
