@@ -3,6 +3,7 @@ package flux
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/stream"
@@ -59,6 +60,12 @@ func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
 		return
 	}
 	f.attach(ctx, s)
+}
+
+// Compose joins operators that keep the type of the values into one.
+func Compose[T any](ops ...Operator[T, T]) Operator[T, T] {
+	ops = slices.Clone(ops)
+	return func(source Flux[T]) Flux[T] { return source.Transform(ops...) }
 }
 
 // Transform applies, in order, operators that keep the type of the values.

@@ -18,7 +18,25 @@ import (
 // Termination: completes with the last value.
 //
 // Reactor: Flux.just.
-func Just[T any](values ...T) Flux[T] { return FromSlice(values) }
+func Just[T any](values ...T) Flux[T] {
+	if len(values) == 0 || len(values) > len(few[T]{}) {
+		return FromSlice(append([]T(nil), values...))
+	}
+	// Kept inline, the values cost no allocation of their own.
+	inline, n := few[T]{values[0], values[len(values)-1]}, len(values)
+	return Flux[T]{func(_ context.Context, down Subscriber[T]) {
+		s := &fewSource[T]{values: inline}
+		s.down, s.rest = down, s.values[:n]
+		down.OnSubscribe(&s.sliceSource)
+	}}
+}
+
+type few[T any] [2]T
+
+type fewSource[T any] struct {
+	sliceSource[T]
+	values few[T]
+}
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
 // change while the Flux is in use.

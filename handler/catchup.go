@@ -100,7 +100,7 @@ func (r *run[E]) admit(e *event[E]) bool {
 	before := r.shelf.latest[e.keys]
 	r.shelf.latest[e.keys] = shelved[E]{e, before.reserved}
 	if before.event != nil && before.event.place == kept {
-		r.settleAndUnlock(before.event, Result[E]{Outcome: Superseded, Replacement: e.value})
+		r.settleAndUnlock(before.event, &Result[E]{Outcome: Superseded, Replacement: e.value})
 	} else {
 		r.mu.Unlock()
 	}
@@ -128,14 +128,14 @@ func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) 
 		r.mu.Unlock()
 		return nil, false
 	}
-	held := e.groups // Once it is kept, it can return at any moment.
-	e.groups = holds[E]{}
+	held := e.group // Once it is kept, it can return at any moment.
+	e.group = nil
 	defer held.release()
 	switch latest := r.shelf.latest[e.keys].event; {
 	case e.place == settled:
 		r.mu.Unlock()
 	case latest != nil && latest != e:
-		r.settleAndUnlock(e, Result[E]{Outcome: Superseded, Replacement: latest.value})
+		r.settleAndUnlock(e, &Result[E]{Outcome: Superseded, Replacement: latest.value})
 	case r.shelf.reserve(e, r.props.CatchUpKeys):
 		if e.handling != nil {
 			e.handling.dequeue()
@@ -144,7 +144,7 @@ func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) 
 		r.move(e, kept)
 		r.unlockAndReopen()
 	default:
-		r.settleAndUnlock(e, Result[E]{Outcome: Skipped})
+		r.settleAndUnlock(e, &Result[E]{Outcome: Skipped})
 		r.logSkipped(e)
 		return e, true
 	}

@@ -7,13 +7,11 @@
 //		r.partition,
 //		operators.Parallel[flux.Flux[*event[E]]](0),
 //		operators.RunOn[flux.Flux[*event[E]]](r.rails),
-//		operators.Rails(operators.FlatMap(func(partition flux.Flux[*event[E]]) flux.Flux[*event[E]] {
-//			return partition.Transform(
-//				r.debounce,
-//				operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
-//				operators.ConcatMap(r.handleIfEnabled),
-//			)
-//		}, operators.Concurrency(math.MaxInt))),
+//		operators.Rails(operators.FlatMap(flux.Compose(
+//			r.debounce(),
+//			operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
+//			operators.ConcatMap(r.handleIfEnabled),
+//		), operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,
 //		operators.OnErrorContinue[*event[E]](r.logUnexpected),
 //	)

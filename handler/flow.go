@@ -13,13 +13,11 @@ func (r *run[E]) createFlux(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 		r.partition,
 		operators.Parallel[flux.Flux[*event[E]]](0),
 		operators.RunOn[flux.Flux[*event[E]]](r.rails),
-		operators.Rails(operators.FlatMap(func(partition flux.Flux[*event[E]]) flux.Flux[*event[E]] {
-			return partition.Transform(
-				r.debounce,
-				operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
-				operators.ConcatMap(r.handleIfEnabled),
-			)
-		}, operators.Concurrency(math.MaxInt))),
+		operators.Rails(operators.FlatMap(flux.Compose(
+			r.debounce(),
+			operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
+			operators.ConcatMap(r.handleIfEnabled),
+		), operators.Concurrency(math.MaxInt))),
 		operators.Sequential,
 		operators.OnErrorContinue[*event[E]](r.logUnexpected),
 	)
@@ -28,56 +26,47 @@ func (r *run[E]) createFlux(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 func (r *run[E]) partition(source flux.Flux[*event[E]]) flux.Flux[flux.Flux[*event[E]]] {
 	return flux.Pipe2(source,
 		operators.GroupBy((*event[E]).partition, operators.StallLimit(math.MaxInt64)),
-		operators.Map(func(g operators.Grouped[string, *event[E]]) flux.Flux[*event[E]] { return r.untilIdle(g, partitions) }),
+		operators.Map(r.hold(partitions, r.timeout())),
 	)
 }
 
-func (r *run[E]) debounce(partition flux.Flux[*event[E]]) flux.Flux[*event[E]] {
+func (r *run[E]) debounce() flux.Operator[*event[E], *event[E]] {
 	if r.cfg.DebounceKey == nil {
-		return r.sampleTimeout(partition) // A partition is then one debounce key.
+		return r.sampleTimeout() // A partition is then one debounce key.
 	}
-	return r.debounceByKey(partition)
+	return r.debounceByKey()
 }
 
-func (r *run[E]) debounceByKey(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
-	return flux.Pipe2(source,
-		operators.GroupBy((*event[E]).debounce),
-		operators.FlatMap(func(g operators.Grouped[string, *event[E]]) flux.Flux[*event[E]] {
-			return r.sampleTimeout(r.untilIdle(g, debounceKeys))
-		}, operators.Prefetch(1)), // A backlog stays in SampleTimeout, where it coalesces.
-	)
+func (r *run[E]) debounceByKey() flux.Operator[*event[E], *event[E]] {
+	groupBy := operators.GroupBy((*event[E]).debounce)
+	hold, sample := r.hold(debounceKeys, r.timeout()), r.sampleTimeout()
+	flatMap := operators.FlatMap(func(key operators.Grouped[string, *event[E]]) flux.Flux[*event[E]] {
+		return sample(hold(key))
+	}, operators.Prefetch(1)) // A backlog stays in SampleTimeout, where it coalesces.
+	return func(source flux.Flux[*event[E]]) flux.Flux[*event[E]] { return flux.Pipe2(source, groupBy, flatMap) }
 }
 
-// untilIdle ends a group once its time to live has passed with no event pending.
-func (r *run[E]) untilIdle(g operators.Grouped[string, *event[E]], kind groupKind) flux.Flux[*event[E]] {
-	r.count(kind, g.Key(), +1)
-	return g.Flux().Transform(
-		r.timeout,
-		operators.DoOnNext(func(e *event[E]) { e.groups.hold(kind, g) }),
-		operators.DoFinally[*event[E]](func(operators.Ending) { r.count(kind, g.Key(), -1) }),
-	)
+// timeout ends a group once its time to live has passed with no event pending.
+func (r *run[E]) timeout() flux.Operator[*event[E], *event[E]] {
+	return operators.TimeoutOr(r.props.timeToLive(), flux.Empty[*event[E]](), operators.WhileIdle())
+}
+
+func (r *run[E]) sampleTimeout() flux.Operator[*event[E], *event[E]] {
+	return operators.SampleTimeoutWith(operators.SampleConfig[*event[E]]{
+		Quiet:   r.props.DebounceTime,
+		MaxWait: r.props.MaxWait,
+		Merge:   r.supersede,
+		Urgent:  r.urgent(),
+	})
 }
 
 func (r *run[E]) handleIfEnabled(e *event[E]) flux.Flux[*event[E]] {
 	if skipped, disabled := r.skipIfDisabled(e); disabled {
 		return flux.Just(skipped)
 	}
-	h := &handling[E]{run: r, event: e}
+	h := r.queue(e)
 	return flux.FromFuncOn(r.workers, h.attempt).Transform(
-		operators.DoOnSubscribe[*event[E]](h.queue),
-		operators.RetryWhen[*event[E]](r.backoff.BeforeRetry(h.logRetry)),
+		operators.RetryWhen[*event[E]](h),
 		operators.OnErrorResume(h.giveUp),
 	)
-}
-
-// configure builds the operators that are the same for every key.
-func (r *run[E]) configure() {
-	r.timeout = operators.TimeoutOr(r.props.timeToLive(), flux.Empty[*event[E]](), operators.WhileIdle())
-	r.sampleTimeout = operators.SampleTimeoutWith(operators.SampleConfig[*event[E]]{
-		Quiet:   r.props.DebounceTime,
-		MaxWait: r.props.MaxWait,
-		Merge:   r.supersede,
-		Urgent:  r.urgent(),
-	})
-	r.backoff = operators.Backoff(r.props.RetryCount, r.props.Backoff)
 }

@@ -6,12 +6,14 @@ import (
 	"github.com/sluice/sluice/flux"
 )
 
-// intake is the state of the gate at the head of the pipeline. The gate asks for
-// one event at a time, so that it takes at most one more once a limit is reached.
+// largestBatch is the most events that the gate asks for at a time.
+const largestBatch = 64
+
+// intake is the state of the gate at the head of the pipeline.
 type intake struct {
 	source  flux.Subscription
 	demand  int64 // from the stages below, and not yet passed on
-	asked   bool  // a request has not been answered yet
+	asked   int64 // events requested and not yet received
 	lifted  bool  // the limits no longer apply
 	pending int   // events in the pipeline
 	waiting int   // partitions waiting for a worker
@@ -42,12 +44,12 @@ func (g *gate[E]) OnNext(e *event[E]) {
 	if e.place == inBuffer {
 		r.move(e, inPipeline)
 	}
-	r.intake.asked = false
-	ask := r.mayAsk()
+	r.intake.asked--
+	more := r.grant()
 	r.enter(e)
 	g.Subscriber.OnNext(e)
-	if ask {
-		r.intake.source.Request(1)
+	if more > 0 {
+		r.intake.source.Request(more)
 	}
 }
 
@@ -62,34 +64,39 @@ func (r *run[E]) liftLimits() { r.adjustGate(func(in *intake) { in.lifted = true
 func (r *run[E]) adjustGate(change func(*intake)) {
 	r.mu.Lock()
 	change(&r.intake)
-	ask := r.mayAsk()
+	more := r.grant()
 	r.mu.Unlock()
-	if ask {
-		r.intake.source.Request(1)
+	if more > 0 {
+		r.intake.source.Request(more)
 	}
 }
 
-// mayAsk reports whether the caller must now request an event. It needs the lock.
-func (r *run[E]) mayAsk() bool {
+// grant returns how many events the caller must now request. It needs the lock.
+func (r *run[E]) grant() int64 {
 	in := &r.intake
-	if in.asked || in.demand == 0 || r.ledger.cause != nil {
-		return false
+	if in.asked > 0 || r.ledger.cause != nil {
+		return 0
 	}
-	if !in.lifted && (in.pending >= r.props.MaxPending || in.waiting >= r.props.QueueCap) {
-		return false
+	batch := largestBatch
+	if !in.lifted {
+		if in.waiting >= r.props.QueueCap {
+			return 0
+		}
+		// What has been asked for still comes in once QueueCap is reached, so it is kept small beside it.
+		batch = max(min(batch, 1+r.props.QueueCap/256, r.props.MaxPending-in.pending), 0)
 	}
-	in.asked = true
-	in.demand--
-	return true
+	in.asked = min(int64(batch), in.demand)
+	in.demand -= in.asked
+	return in.asked
 }
 
 // unlockAndReopen follows a change that may have made room. The request is made
 // elsewhere, as it lets in the whole backlog and the caller may be a worker.
 func (r *run[E]) unlockAndReopen() {
-	ask := r.mayAsk()
+	more := r.grant()
 	r.mu.Unlock()
-	if ask {
-		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.intake.source.Request(1) }) // It has no cap.
+	if more > 0 {
+		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.intake.source.Request(more) }) // It has no cap.
 	}
 }
 

@@ -34,9 +34,11 @@ func New[E any](ctx context.Context, cfg Config[E]) (*DebouncingParallelHandler[
 	if err != nil {
 		return nil, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	h := &DebouncingParallelHandler[E]{run: p.newRun(ctx), sink: sink.NewMulticast[*event[E]](p.props.BufferSize)}
-	h.run.start(h.sink.Flux()).Subscribe(ctx, (*outflow[E])(h))
+	h := &DebouncingParallelHandler[E]{sink: sink.NewMulticast[*event[E]](p.props.BufferSize)}
+	flux.Defer(func(ctx context.Context) flux.Flux[*event[E]] {
+		h.run = p.newRun(ctx)
+		return h.run.start(h.sink.Flux())
+	}).Subscribe(context.WithoutCancel(ctx), (*outflow[E])(h))
 	return h, nil
 }
 

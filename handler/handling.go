@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -24,8 +25,21 @@ type handling[E any] struct {
 
 var errGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
 
-// queue counts the partition as waiting for a worker.
-func (h *handling[E]) queue() {
+// queue begins the handling of e.
+func (r *run[E]) queue(e *event[E]) *handling[E] {
+	h := &handling[E]{run: r, event: e}
+	h.enqueue()
+	return h
+}
+
+// Retry implements operators.RetryPolicy with Reactor's backoff.
+func (h *handling[E]) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
+	backoff := operators.Backoff(h.run.props.RetryCount, h.run.props.Backoff).BeforeRetry(h.logRetry)
+	return backoff.Retry(ctx, signal).Transform(operators.DoOnNext(func(struct{}) { h.enqueue() }))
+}
+
+// enqueue counts the partition as waiting for a worker.
+func (h *handling[E]) enqueue() {
 	r := h.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,11 +110,11 @@ func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
 	h.running, h.lastErr = false, attempt.Err
 	switch {
 	case attempt.Err == nil:
-		r.settleAndUnlock(e, Result[E]{Outcome: Handled})
-		e.groups.release()
+		r.settleAndUnlock(e, &Result[E]{Outcome: Handled})
+		e.group.release()
 		r.mu.Lock()
 	case r.ledger.cause != nil || ctx.Err() != nil:
-		r.settleAndUnlock(e, Result[E]{Outcome: Abandoned})
+		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
 		r.mu.Lock()
 	}
 	r.ledger.idle()
@@ -111,7 +125,7 @@ func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
 func (h *handling[E]) giveUp(err error) flux.Flux[*event[E]] {
 	r, e := h.run, h.event
 	r.logFailed(e, h.attempts, err)
-	r.settle(e, Result[E]{Outcome: Failed, Err: fmt.Errorf("handler %q: event %s: %w", r.cfg.Name, r.identify(e), err)})
+	r.settle(e, &Result[E]{Outcome: Failed, Err: fmt.Errorf("handler %q: event %s: %w", r.cfg.Name, r.identify(e), err)})
 	return flux.Empty[*event[E]]()
 }
 

@@ -57,7 +57,7 @@ func (r *run[E]) enter(e *event[E]) {
 	r.ledger.add(e)
 	e.accepted.Store(true)
 	if r.ledger.cause != nil {
-		r.settleAndUnlock(e, Result[E]{Outcome: Abandoned})
+		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
 		return
 	}
 	r.mu.Unlock()
@@ -72,19 +72,19 @@ func (r *run[E]) refuse(e *event[E], err error) error {
 }
 
 // settle gives e its outcome, unless it has one, and lets its groups go.
-func (r *run[E]) settle(e *event[E], result Result[E]) {
+func (r *run[E]) settle(e *event[E], result *Result[E]) {
 	r.mu.Lock()
 	r.settleAndUnlock(e, result)
-	e.groups.release()
+	e.group.release()
 }
 
 func (r *run[E]) supersede(old, next *event[E]) *event[E] {
-	r.settle(old, Result[E]{Outcome: Superseded, Replacement: next.value})
+	r.settle(old, &Result[E]{Outcome: Superseded, Replacement: next.value})
 	return next
 }
 
-func (r *run[E]) settleAndUnlock(e *event[E], result Result[E]) {
-	first := r.strike(e, &result)
+func (r *run[E]) settleAndUnlock(e *event[E], result *Result[E]) {
+	first := r.strike(e, result)
 	r.unlockAndReopen()
 	if first {
 		r.report(result)
@@ -116,9 +116,9 @@ func (r *run[E]) strike(e *event[E], result *Result[E]) bool {
 	return true
 }
 
-func (r *run[E]) report(result Result[E]) {
+func (r *run[E]) report(result *Result[E]) {
 	if r.cfg.OnOutcome != nil {
-		r.protect("OnOutcome", func() { r.cfg.OnOutcome(r.ctx, result) })
+		r.protect("OnOutcome", func() { r.cfg.OnOutcome(r.ctx, *result) })
 	}
 }
 
@@ -143,8 +143,8 @@ func (r *run[E]) end(cause error) {
 	}
 	r.mu.Unlock()
 	r.logAbandoned(len(abandoned), cause)
-	for _, result := range abandoned {
-		r.report(result)
+	for i := range abandoned {
+		r.report(&abandoned[i])
 	}
 	r.mu.Lock()
 	r.ledger.idle()

@@ -34,8 +34,8 @@ func TestTheLogOfAnEventsLife(t *testing.T) {
 		r.at(time.Minute)
 	})
 	assert.Equal(t, `level=INFO msg="initialising debouncing parallel flux"
-level=DEBUG msg="created partition flux" key=p total=1
 level=DEBUG msg="emitted event" event=A
+level=DEBUG msg="created partition flux" key=p total=1
 level=DEBUG msg="created debounce flux" key=k total=1
 level=INFO msg="processing event" event=A lag=100ms
 level=WARN msg="retrying event" event=A retry=1 error=boom

@@ -94,6 +94,6 @@ func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
 func (p *Pipeline[E]) Debounce(source flux.Flux[E]) flux.Flux[E] {
 	return flux.Defer(func(ctx context.Context) flux.Flux[E] {
 		r := p.newRun(ctx)
-		return flux.Pipe2(r.wrap(source), r.debounceByKey, operators.Map((*event[E]).unwrap))
+		return flux.Pipe2(r.wrap(source), r.debounceByKey(), operators.Map((*event[E]).unwrap))
 	})
 }

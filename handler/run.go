@@ -17,9 +17,6 @@ type run[E any] struct {
 	ctx   context.Context //nolint:containedctx // It has the clock, and lasts as long as the run.
 	began time.Time
 
-	timeout, sampleTimeout flux.Operator[*event[E], *event[E]]
-	backoff                operators.RetrySpec
-
 	live [2]atomic.Int64 // groups, by kind
 
 	// Under the Pipeline's lock.
@@ -31,7 +28,6 @@ type run[E any] struct {
 func (p *Pipeline[E]) newRun(ctx context.Context) *run[E] {
 	r := &run[E]{Pipeline: p, ctx: ctx, began: scheduler.Now(ctx)}
 	r.ledger.closed = make(chan struct{})
-	r.configure()
 	return r
 }
 
@@ -88,10 +84,6 @@ func (r *run[E]) wrap(source flux.Flux[E]) flux.Flux[*event[E]] {
 }
 
 func (r *run[E]) elapsed() time.Duration { return scheduler.Since(r.ctx, r.began) }
-
-func (r *run[E]) count(kind groupKind, key string, change int64) {
-	r.logGroup(kind, key, change > 0, r.live[kind].Add(change))
-}
 
 // protect calls a user's hook, and logs its panic.
 func (r *run[E]) protect(hook string, call func()) {

@@ -36,15 +36,20 @@ func (f *filter[T]) OnNext(v T) {
 		stream.Discard(f.Env, v)
 		return
 	}
-	switch keep, err := apply(f.keep, v); {
-	case err != nil:
-		stream.FailOn(&f.Relay, err, v)
-	case keep:
+	calling := true
+	defer func() {
+		if calling {
+			failOnPanic(&f.Relay, recover(), v)
+		}
+	}()
+	keep := f.keep(v)
+	calling = false
+	if keep {
 		f.Down.OnNext(v)
-	default:
-		stream.Discard(f.Env, v)
-		f.Up.Request(1)
+		return
 	}
+	stream.Discard(f.Env, v)
+	f.Up.Request(1)
 }
 
 // Distinct emits each value the first time that it comes. It remembers them all.

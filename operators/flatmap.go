@@ -76,8 +76,10 @@ func (f *flatMap[T, R]) OnNext(v T) {
 		return
 	}
 	switch inner, err := apply(f.fn, v); {
+	case err == nil && f.Env.Skip == nil:
+		f.Add(f.Env, inner)
 	case err == nil:
-		f.Add(f.Env.Inner(), inner, skipper(f.Env, v))
+		f.AddSkippable(f.Env.Inner(), inner, v)
 	case stream.Skip(f.Env, err, v):
 		f.Up.Request(1)
 	default:

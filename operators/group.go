@@ -41,11 +41,12 @@ type group[K comparable, T any] struct {
 	key     K
 	watcher idleWatcher // set before any value is delivered
 
-	holds atomic.Int32 // by users, and one for each value queued or being delivered
+	holds atomic.Int32 // by users, and one for each queued value until it has been delivered
 
 	// Under the group's lock.
-	taken  uint32 // values claimed; may wrap
-	served bool   // it has claimed any
+	taken   uint32 // values claimed; may wrap
+	passing bool   // a value is going round the queue
+	served  bool   // it has claimed any
 
 	// Under the parent's lock.
 	state     groupState
@@ -81,10 +82,36 @@ func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
 func (g *group[K, T]) Claim() bool {
 	claimed := g.Branch.Claim()
 	if claimed {
-		g.taken++
-		g.served = true
+		g.take()
 	}
 	return claimed
+}
+
+func (g *group[K, T]) take() {
+	g.taken++
+	g.served = true
+}
+
+// pass delivers a value that bypasses the queue, and so takes up no place in the
+// prefetch. It is called with both locks, and releases them.
+func (g *group[K, T]) pass(v T) {
+	p := g.parent
+	p.owed++
+	more := p.refill()
+	g.take()
+	g.passing = true
+	g.Unlock()
+	p.Unlock()
+	g.Down.OnNext(v)
+	g.Lock()
+	g.passing = false
+	g.Rejoin()
+	if g.watcher != nil && g.holds.Load() == 0 {
+		g.watcher.restart()
+	}
+	if more > 0 {
+		p.source.Request(more)
+	}
 }
 
 func (g *group[K, T]) Deliver(v T) {
@@ -121,7 +148,7 @@ func (g *group[K, T]) watch(w idleWatcher) { g.watcher = w }
 func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }
 
 func (g *group[K, T]) expireIfIdle() bool {
-	return g.cancelIf(func() bool { return g.holds.Load() == 0 })
+	return g.cancelIf(func() bool { return g.holds.Load() == 0 && !g.passing })
 }
 
 func (g *group[K, T]) expireAfter(values uint32) bool {

@@ -110,8 +110,12 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	}
 	p.values++
 	g.lastValue = p.values
-	g.holds.Add(1)
 	g.Lock()
+	if g.Bypass() {
+		g.pass(v)
+		return
+	}
+	g.holds.Add(1)
 	g.Queue.Push(v)
 	if g.state == subscribed {
 		p.Unlock()
@@ -196,20 +200,21 @@ func (p *groupBy[K, T]) settle() {
 		p.End(nil)
 	}
 	p.watchForStall()
-	var more int64
-	prefetch := p.cfg.prefetch
-	if p.reading() && p.allowed < allowance && (p.owed >= prefetch-prefetch/4 || p.outstanding == 0) {
-		more, p.owed = p.owed, 0
-		p.outstanding = stream.Add(p.outstanding, more)
-	}
-	if p.Queue.Len() > 0 || p.Ended() {
-		p.Flush()
-	} else {
-		p.Unlock()
-	}
+	more := p.refill()
+	p.Flush()
 	if more > 0 {
 		p.source.Request(more)
 	}
+}
+
+// refill returns how many values the caller must request. It needs the lock.
+func (p *groupBy[K, T]) refill() (more int64) {
+	prefetch := p.cfg.prefetch
+	if (p.owed >= prefetch-prefetch/4 || p.outstanding == 0) && p.allowed < allowance && p.reading() {
+		more, p.owed = p.owed, 0
+		p.outstanding = stream.Add(p.outstanding, more)
+	}
+	return more
 }
 
 func (p *groupBy[K, T]) reading() bool { return !p.sourceDone && !p.sourceGone }

@@ -34,11 +34,17 @@ type mapper[T, R any] struct {
 func (m *mapper[T, R]) OnNext(v T) {
 	if m.Done {
 		stream.Discard(m.Env, v)
-	} else if result, err := apply(m.fn, v); err != nil {
-		stream.FailOn(&m.Relay, err, v)
-	} else {
-		m.Down.OnNext(result)
+		return
 	}
+	calling := true
+	defer func() { // Spelt out, as apply would cost a third of the stage's time.
+		if calling {
+			failOnPanic(&m.Relay, recover(), v)
+		}
+	}()
+	result := m.fn(v)
+	calling = false
+	m.Down.OnNext(result)
 }
 
 // TryMap is [Map] for a function that can fail. Here it fails for c:

@@ -49,15 +49,22 @@ func (r *reduce[T, A]) Request(n int64) {
 func (r *reduce[T, A]) OnNext(v T) {
 	if r.halted.Load() {
 		stream.Discard(r.Env, v)
-	} else if err := r.fold(v); err != nil && !stream.Skip(r.Env, err, v) {
-		r.Fail(err)
+		return
 	}
+	calling := true
+	defer func() {
+		if calling {
+			r.panicked(recover(), v)
+		}
+	}()
+	r.sum = r.fn(r.sum, v)
+	calling = false
 }
 
-func (r *reduce[T, A]) fold(v T) (err error) {
-	defer flux.Recover(&err)
-	r.sum = r.fn(r.sum, v)
-	return nil
+func (r *reduce[T, A]) panicked(recovered any, v T) {
+	if err := panicError(recovered); recovered != nil && !stream.Skip(r.Env, err, v) {
+		r.Fail(err)
+	}
 }
 
 func (r *reduce[T, A]) OnComplete() {

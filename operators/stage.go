@@ -3,8 +3,10 @@ package operators
 import (
 	"context"
 	"log/slog"
+	"runtime/debug"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/stream"
 )
 
 // lift makes an operator of a stage that is subscribed straight to its source.
@@ -26,6 +28,15 @@ func apply[T, R any](fn func(T) R, v T) (result R, err error) {
 	defer flux.Recover(&err)
 	return fn(v), nil
 }
+
+// failOnPanic deals with what recover returned after a user's function was given v.
+func failOnPanic[T, R any](r *stream.Relay[R], recovered any, v T) {
+	if recovered != nil {
+		stream.FailOn(r, panicError(recovered), v)
+	}
+}
+
+func panicError(recovered any) error { return &flux.PanicError{Value: recovered, Stack: debug.Stack()} }
 
 // try is apply for a function of any other shape.
 func try(fn func()) (err error) {

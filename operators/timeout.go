@@ -108,13 +108,17 @@ func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
 			t.OnError(errNotAGroup)
 			return
 		}
+		t.untilIdle = true
 		group.watch(t)
 	}
 	t.watchdog.OnSubscribe(up)
 }
 
 func (t *timeout[T]) OnNext(v T) {
-	if t.pass(v) && t.cfg.counting != whileIdle {
+	if t.untilIdle { // The group settles the race, and restarts the timer.
+		t.Produced()
+		t.down.OnNext(v)
+	} else if t.pass(v) {
 		t.restart()
 	}
 }
@@ -144,7 +148,7 @@ func (t *timeout[T]) Run() {
 		t.Unlock()
 		return
 	}
-	t.expire(t.cfg.fallback, t.cfg.counting == whileIdle)
+	t.expire(t.cfg.fallback)
 }
 
 func (t *timeout[T]) OnComplete() { t.OnError(nil) }
@@ -208,7 +212,7 @@ func (t *timeoutWhen[T, U]) await(signal flux.Flux[U]) {
 			t.Unlock()
 			return
 		}
-		t.expire(flux.Error[T](err), false)
+		t.expire(flux.Error[T](err))
 	})
 	t.Lock()
 	watching := t.watching()

@@ -13,10 +13,11 @@ type watchdog[T any] struct {
 	env  *env.Env
 	down flux.Subscriber[T]
 
-	values  uint32 // may wrap: it is only compared
-	armed   bool   // a deadline is running
-	passing bool   // a value is on its way down, and will start the next deadline
-	over    bool   // the source has ended or been given up
+	values    uint32 // may wrap: it is only compared
+	armed     bool   // a deadline is running
+	passing   bool   // a value is on its way down, and will start the next deadline
+	untilIdle bool   // WhileIdle applies
+	over      bool   // the source has ended or been given up
 }
 
 // expirable is the Subscription of a group, which can close in step with its GroupBy.
@@ -83,11 +84,11 @@ func (w *watchdog[T]) conclude() bool {
 
 // expire gives up the source for fallback. It is called with the lock, and
 // releases it. A group has the last word, as it knows of values on their way.
-func (w *watchdog[T]) expire(fallback flux.Flux[T], onlyIfIdle bool) {
+func (w *watchdog[T]) expire(fallback flux.Flux[T]) {
 	if group, ok := asGroup(w.Current()); ok && w.watching() {
 		values := w.values
 		w.Unlock()
-		if onlyIfIdle && !group.expireIfIdle() || !onlyIfIdle && !group.expireAfter(values) {
+		if w.untilIdle && !group.expireIfIdle() || !w.untilIdle && !group.expireAfter(values) {
 			return
 		}
 		w.Lock()

@@ -6,8 +6,6 @@ import (
 	"context"
 	"math"
 	"time"
-
-	"github.com/benbjohnson/clock"
 )
 
 // Never is a due time that does not come.
@@ -76,7 +74,7 @@ func (e *Env) Value(k any) any {
 
 // Derive returns ctx with a copy of its Env, changed by change.
 func Derive(ctx context.Context, change func(*Env)) *Env {
-	e := &Env{Context: ctx, Runtime: Real(clock.New())}
+	e := &Env{Context: ctx, Runtime: system}
 	if parent := find(ctx); parent != nil {
 		e.Runtime, e.Timers, e.Discard, e.Skip = parent.Runtime, parent.Timers, parent.Discard, parent.Skip
 	}
@@ -118,7 +116,7 @@ func RuntimeOf(ctx context.Context) Runtime {
 	if e := find(ctx); e != nil {
 		return e.Runtime
 	}
-	return Real(clock.New())
+	return system
 }
 
 func find(ctx context.Context) *Env {

@@ -10,6 +10,9 @@ import (
 	"github.com/benbjohnson/clock"
 )
 
+// system is the runtime of a context that names none. It has no state.
+var system = Real(clock.New())
+
 // Real returns the runtime that uses goroutines and tells the time by c.
 func Real(c clock.Clock) Runtime { return realRuntime{c} }
 

@@ -104,6 +104,28 @@ func (d *Drain[T]) Push(v T) {
 	d.Flush()
 }
 
+// Bypass reports whether a value can go round the queue, as nothing is ahead of it
+// and it has demand. It needs the lock. The caller must then unlock, deliver the
+// value itself, and call Rejoin. It does not ask the stage's Claim.
+func (d *Drain[T]) Bypass() bool {
+	if d.busy || d.remote || d.unheard || d.ended || d.Queue.Len() > 0 || !Spend(&d.Demand) {
+		return false
+	}
+	d.busy = true
+	return true
+}
+
+// Rejoin follows Bypass, and does whatever has come up meanwhile. It is called
+// with the lock, and releases it.
+func (d *Drain[T]) Rejoin() {
+	if d.ended || d.Queue.Len() > 0 {
+		d.loop(math.MaxInt)
+		return
+	}
+	d.busy = false
+	d.Unlock()
+}
+
 // Request adds to the demand.
 func (d *Drain[T]) Request(n int64) {
 	d.Lock()
@@ -164,11 +186,11 @@ func (d *Drain[T]) Halt(err error) bool {
 // and releases it.
 func (d *Drain[T]) Flush() {
 	switch {
-	case d.busy:
+	case d.busy, d.Queue.Len() == 0 && !d.ended:
 		d.Unlock()
 	case !d.remote || d.finished:
 		d.loop(math.MaxInt)
-	case d.Queue.Len() > 0 && d.Demand > 0, d.Queue.Len() == 0 && d.ended, d.stopped:
+	case d.Queue.Len() == 0, d.Demand > 0, d.stopped:
 		d.busy = true
 		d.Unlock()
 		d.stage.(Waker).Wake()

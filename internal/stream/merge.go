@@ -27,6 +27,7 @@ type Merge[T any] struct {
 	cfg  *MergeConfig
 
 	first, last *input[T] // those that still hold a place, oldest first
+	spare       *input[T] // one that is finished with, to save allocating the next
 	sealed      bool      // no more inputs will be added
 	closed      atomic.Bool
 	vacated     int32 // places that the value being delivered has freed
@@ -41,17 +42,12 @@ type input[T any] struct {
 	merge      *Merge[T]
 	up         Subscription
 	prev, next *input[T]
-	extra      *inputExtra[T]
-	queued     int // values in the shared queue
+	early      *queue.Queue[T] // values that wait for its turn, if the Merge is ordered
+	origin     any             // the value that it was made from, if it can be skipped
+	queued     int32           // values in the shared queue
 	refill     Refill
-	done       bool
-	failed     bool
-}
 
-// inputExtra is what most inputs do without.
-type inputExtra[T any] struct {
-	early   queue.Queue[T] // values that wait for the input's turn
-	onError func(error)
+	skippable, done, failed bool
 }
 
 // MergeAll merges a fixed list of sources into down.
@@ -61,7 +57,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 	m.OnSubscribe(Inert{})
 	for _, source := range sources {
 		if m.Accepting() {
-			m.Add(m.Env, source, nil)
+			m.Add(m.Env, source)
 		}
 	}
 	m.OnComplete()
@@ -88,19 +84,31 @@ func (m *Merge[T]) OnComplete() {
 }
 
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
-// once, which lets it release what it owns. If onError is given, the source's
-// error goes there and counts as completion.
-func (m *Merge[T]) Add(ctx context.Context, source Source[T], onError func(error)) {
-	in := &input[T]{merge: m}
-	if onError != nil || m.cfg.Ordered {
-		in.extra = &inputExtra[T]{onError: onError}
-	}
+// once, which lets it release what it owns.
+func (m *Merge[T]) Add(ctx context.Context, source Source[T]) { source.Attach(ctx, m.newInput()) }
+
+// AddSkippable is Add under OnErrorContinue: the source's error is reported along
+// with origin, and counts as completion.
+func (m *Merge[T]) AddSkippable(ctx context.Context, source Source[T], origin any) {
+	in := m.newInput()
+	in.origin, in.skippable = origin, true
+	source.Attach(ctx, in)
+}
+
+func (m *Merge[T]) newInput() *input[T] {
 	m.Lock()
+	in := m.spare
+	if m.spare = nil; in == nil {
+		in = &input[T]{merge: m}
+	}
+	if m.cfg.Ordered {
+		in.early = &queue.Queue[T]{}
+	}
 	if !m.stopped {
 		m.link(in)
 	}
 	m.Unlock()
-	source.Attach(ctx, in)
+	return in
 }
 
 // Accepting reports whether the Merge has neither failed nor been cancelled.
@@ -124,8 +132,8 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 		if in = m.first; in == nil || !m.cfg.Ordered {
 			break
 		}
-		for ; in.extra.early.Len() > 0; in.queued++ {
-			m.Queue.Push(merged[T]{in.extra.early.Pop(), in})
+		for ; in.early.Len() > 0; in.queued++ {
+			m.Queue.Push(merged[T]{in.early.Pop(), in})
 		}
 	}
 	if !m.sealed {
@@ -197,8 +205,8 @@ func (m *Merge[T]) Stop() {
 		if in.up != nil && !in.done && !in.failed {
 			running = append(running, in.up)
 		}
-		for in.extra != nil && in.extra.early.Len() > 0 {
-			m.Queue.Push(merged[T]{in.extra.early.Pop(), in})
+		for in.early != nil && in.early.Len() > 0 {
+			m.Queue.Push(merged[T]{in.early.Pop(), in})
 		}
 		m.unlink(in)
 	}
@@ -224,18 +232,26 @@ func (in *input[T]) OnSubscribe(up Subscription) {
 func (in *input[T]) OnNext(v T) {
 	m := in.merge
 	m.Lock()
+	if m.hasTurn(in) && m.Bypass() {
+		m.Unlock()
+		m.down.OnNext(v)
+		in.refill.Use(in.up, m.cfg.Prefetch)
+		m.Lock()
+		m.Rejoin()
+		return
+	}
 	if m.hasTurn(in) || m.stopped {
 		in.queued++
 		m.Queue.Push(merged[T]{v, in})
 	} else {
-		in.extra.early.Push(v)
+		in.early.Push(v)
 	}
 	m.Flush()
 }
 
 func (in *input[T]) OnError(err error) {
-	if in.extra != nil && in.extra.onError != nil {
-		in.extra.onError(err)
+	if in.skippable {
+		in.merge.Env.Skip(err, in.origin)
 		in.OnComplete()
 		return
 	}
@@ -254,6 +270,10 @@ func (in *input[T]) OnComplete() {
 	}
 	in.done = true
 	places := m.retire(in)
+	if places > 0 && !m.busy { // Or a delivery might still be using it.
+		*in = input[T]{merge: m}
+		m.spare = in
+	}
 	m.Flush()
 	m.refill(places)
 }
