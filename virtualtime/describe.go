@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"fmt"
+	"path"
 	"reflect"
 	goruntime "runtime"
 	"slices"
@@ -13,14 +14,16 @@ import (
 // shownTimers is how many pending timers a failure lists.
 const shownTimers = 8
 
-// stuck explains why g was not met.
-func (s *Scheduler) stuck(g *goal) error {
+// stuck is the error for a goal that was not met.
+func (s *Scheduler) stuck(g *goal) error { return fmt.Errorf("%w: %s", ErrStuck, s.whyStuck(g)) }
+
+func (s *Scheduler) whyStuck(g *goal) string {
 	if g.exhausted {
-		return fmt.Errorf("%w at %v: %d tasks have run and there is no end in sight; "+
-			"if that many are expected, raise the TaskBudget%s", ErrStuck, s.Elapsed(), g.spent, s.describePending())
+		return fmt.Sprintf("at %v the budget of %d tasks is used up, with no end in sight; "+
+			"if that many are expected, raise the TaskBudget%s", s.Elapsed(), g.spent, s.describePending())
 	}
-	return fmt.Errorf("%w at %v: nothing is left to run, so the wait would never end "+
-		"(channels, time.Sleep and goroutines are outside virtual time)%s", ErrStuck, s.Elapsed(), s.describePending())
+	return fmt.Sprintf("at %v nothing is left to run, so the wait would never end "+
+		"(channels, time.Sleep and goroutines are outside virtual time)%s", s.Elapsed(), s.describePending())
 }
 
 // describePending lists the unfinished work, each item on a new line.
@@ -28,12 +31,7 @@ func (s *Scheduler) describePending() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	timers := s.heap.DueBy(env.Never)
-	slices.SortFunc(timers, func(a, b *env.Timer) int {
-		if a.Before(b) {
-			return -1
-		}
-		return 1
-	})
+	sortTimers(timers)
 	var text strings.Builder
 	for _, t := range timers[:min(len(timers), shownTimers)] {
 		due := fmt.Sprintf("due in %v", t.Due()-s.Elapsed())
@@ -42,12 +40,16 @@ func (s *Scheduler) describePending() string {
 		}
 		fmt.Fprintf(&text, "\n\tpending: %s, %s", describe(t.Task), due)
 	}
+	parked := s.parked()
+	for _, w := range parked[:min(len(parked), shownTimers)] {
+		fmt.Fprintf(&text, "\n\tparked in Await or Sleep: %s", describe(w.task))
+	}
 	for _, rest := range []struct {
 		count int
 		what  string
 	}{
 		{len(timers) - shownTimers, "later timers"},
-		{len(s.parked()), "tasks parked in Await or Sleep"},
+		{len(parked) - shownTimers, "other parked tasks"},
 		{s.queued(), "tasks waiting for a worker"},
 	} {
 		if rest.count > 0 {
@@ -63,14 +65,40 @@ func (s *Scheduler) describePending() string {
 // describe names a task: a user's by its function, and a stage's by its type,
 // which is named after its operator.
 func describe(task env.Task) string {
-	switch task := task.(type) {
+	switch task := unwrap(task).(type) {
 	case fmt.Stringer:
 		return task.String()
 	case *env.Call:
-		name := goruntime.FuncForPC(reflect.ValueOf(task.Func).Pointer()).Name()
-		return name[strings.LastIndex(name, "/")+1:]
+		fn := goruntime.FuncForPC(reflect.ValueOf(task.Func).Pointer())
+		file, line := fn.FileLine(fn.Entry())
+		return fmt.Sprintf("%s (%s:%d)", path.Base(fn.Name()), path.Base(file), line)
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(reflect.TypeOf(task).String(), "*"), "[")
 	pkg, stage, _ := strings.Cut(name, ".")
 	return pkg + "." + strings.ToUpper(stage[:1]) + stage[1:]
+}
+
+func sortTimers(timers []*env.Timer) {
+	slices.SortFunc(timers, func(a, b *env.Timer) int {
+		if a.Before(b) {
+			return -1
+		}
+		return 1
+	})
+}
+
+// show prints a value so that two that differ look different: "1" is not 1, and a
+// nil slice is not an empty one.
+func show[T any](v T) string {
+	switch value := reflect.ValueOf(v); {
+	case !value.IsValid():
+		return "nil"
+	case value.CanInt() || value.CanUint() || value.CanFloat():
+		if reflect.TypeFor[T]().Kind() == reflect.Interface {
+			return fmt.Sprintf("%T(%v)", v, v)
+		}
+		return fmt.Sprint(v)
+	default:
+		return fmt.Sprintf("%#v", v)
+	}
 }

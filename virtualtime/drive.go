@@ -20,6 +20,7 @@ type goal struct {
 	met   func() bool // nil when only the time matters
 
 	spent     int
+	reached   bool // met has reported true, and is not asked again
 	exhausted bool
 }
 
@@ -29,6 +30,7 @@ type goal struct {
 type carrier struct {
 	resume func() (env.Task, bool)
 	yield  func(env.Task) bool
+	task   env.Task // the one it is running
 }
 
 // A wait is a parked task, or a watch on a context. Channels cannot call back, so
@@ -37,6 +39,7 @@ type wait struct {
 	done, cancelled <-chan struct{}
 	timer           env.Timer // set once it is over
 	carrier         *carrier  // of a parked task
+	task            env.Task  // the one that is parked
 	watcher         func()
 }
 
@@ -44,7 +47,7 @@ func (w *wait) Run() { w.watcher() }
 
 func (w *wait) String() string {
 	if w.carrier != nil {
-		return "a task that was parked"
+		return describe(w.task) + ", after a wait"
 	}
 	return "the end of a context"
 }
@@ -100,6 +103,7 @@ func (s *Scheduler) newCarrier(task env.Task) *carrier {
 				yield(task)
 				return
 			}
+			c.task = task
 			task.Run()
 		}
 	})
@@ -109,12 +113,12 @@ func (s *Scheduler) newCarrier(task env.Task) *carrier {
 // next moves the clock to the next task that the goal allows, and returns it.
 func (s *Scheduler) next() env.Task {
 	g := s.goal
-	met := g.met != nil && g.met()
+	g.reached = g.reached || g.met != nil && g.met()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.poll()
 	now := s.Elapsed()
-	if met {
+	if g.reached {
 		g.until = now
 	}
 	t := s.heap.First(g.until)
@@ -129,8 +133,15 @@ func (s *Scheduler) next() env.Task {
 		return nil
 	}
 	g.spent++
+	s.ran++
+	if t.Due() > now {
+		now = t.Due()
+		s.moveTo(now)
+	}
+	if s.order != nil && !s.closing {
+		t = s.order.choose(s.heap.DueBy(now), now)
+	}
 	s.heap.Remove(t)
-	s.now.Store(int64(max(now, t.Due())))
 	return t.Task
 }
 
@@ -174,6 +185,7 @@ func (s *Scheduler) park(w *wait) bool {
 	w.carrier = s.current
 	suspend := w.carrier != nil && !s.closing
 	if suspend {
+		w.task = unwrap(w.carrier.task)
 		s.waits = append(s.waits, w)
 	}
 	s.mu.Unlock()

@@ -3,6 +3,8 @@ package virtualtime
 import (
 	"context"
 	"testing"
+
+	"github.com/sluice/sluice/internal/check"
 )
 
 // Run calls test with a new [Scheduler] and a context that is on it. When test
@@ -11,17 +13,27 @@ import (
 // Then it cancels the context.
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
-	vt := New(opts...)
+	check.NotNil("virtualtime.Run", "test", test != nil)
+	newScheduler(configure("virtualtime.Run", ofScheduler, opts)).run(t, test)
+}
+
+// run reports whether test left nothing behind.
+func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bool {
+	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	defer vt.close()
+	defer s.close()
 	defer cancel()
-	test(vt.Context(ctx), vt)
-	if err := vt.advance(0); err != nil {
+	test(s.Context(ctx), s)
+	if err := s.advance(0); err != nil {
 		t.Errorf("%v", err)
-	} else if vt.Pending() > 0 {
-		t.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
-			vt.Elapsed(), vt.describePending())
+		return false
 	}
+	if s.Pending() > 0 {
+		t.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
+			s.Elapsed(), s.describePending())
+		return false
+	}
+	return true
 }
 
 // close lets parked tasks return, so that none of their goroutines outlives the test.

@@ -136,7 +136,13 @@ func (j *job) Run() {
 	}
 }
 
-func (j *job) String() string { return describe(j.task) }
+// unwrap returns what task is running now, as a job goes on to other tasks.
+func unwrap(task env.Task) env.Task {
+	if j, ok := task.(*job); ok {
+		return j.task
+	}
+	return task
+}
 
 // queued is the number of tasks that wait for a worker. It needs the lock.
 func (s *Scheduler) queued() (n int) {

@@ -27,6 +27,8 @@ type Scheduler struct {
 	pools    map[*env.Pool]*standIn // those that have work
 	waits    []*wait
 	random   *rand.Rand
+	order    *order // nil unless exploring
+	ran      int
 	lanes    int32
 	goal     *goal    // what the test's goroutine is driving towards
 	current  *carrier // nil unless a task is running
@@ -36,11 +38,14 @@ type Scheduler struct {
 
 // New returns a Scheduler at its start time. [Run] also checks for leftover work.
 func New(opts ...Option) *Scheduler {
-	cfg := configure(opts)
+	return newScheduler(configure("virtualtime.New", ofScheduler, opts))
+}
+
+func newScheduler(cfg config) *Scheduler {
 	return &Scheduler{
 		cfg:      cfg,
 		pools:    map[*env.Pool]*standIn{},
-		random:   rand.New(rand.NewPCG(cfg.seed, 0)), //nolint:gosec // It is meant to repeat.
+		random:   newRandom(cfg.seed, jitterStream),
 		anywhere: env.NewPool(env.Limits{Workers: 1 << 30}),
 	}
 }
@@ -72,8 +77,30 @@ func (s *Scheduler) advance(d time.Duration) error {
 	if s.drive(g); g.exhausted {
 		return s.stuck(g)
 	}
-	s.now.Store(int64(g.until))
+	s.moveTo(g.until)
 	return nil
+}
+
+func (s *Scheduler) moveTo(t time.Duration) { s.now.Store(int64(t)) }
+
+// Seed is the seed of this run: that of the [Seed] option, or the one that [Explore]
+// has chosen. A test that makes up its input should seed that with it.
+func (s *Scheduler) Seed() uint64 { return s.cfg.seed }
+
+// The streams of one seed. They are arbitrary, so that a test's own is another.
+const (
+	jitterStream = 0x9e3779b97f4a7c15
+	orderStream  = 0xbf58476d1ce4e5b9
+)
+
+func newRandom(seed, stream uint64) *rand.Rand {
+	return rand.New(rand.NewPCG(seed, stream)) //nolint:gosec // It is meant to repeat.
+}
+
+func (s *Scheduler) tasksRun() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ran
 }
 
 // Elapsed is how far the clock has moved.

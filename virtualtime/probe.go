@@ -1,0 +1,256 @@
+package virtualtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/queue"
+	"github.com/sluice/sluice/internal/stream"
+)
+
+type kind uint8
+
+const (
+	onNext kind = iota
+	onComplete
+	onError
+	onCancel
+	onSubscribe
+	// The last two are the probe's own endings, which no expectation matches.
+	onFlood // it stopped listening, which a script that cancels does not mind
+	onFault
+)
+
+// A signal is something that happened to a subscription.
+type signal[T any] struct {
+	kind  kind
+	at    time.Duration
+	value T
+	err   error
+}
+
+func (s signal[T]) String() string {
+	switch s.kind {
+	case onNext:
+		return "value " + show(s.value)
+	case onComplete:
+		return "completion"
+	case onError:
+		if panicked, ok := errors.AsType[*flux.PanicError](s.err); ok {
+			return fmt.Sprintf("error %q, from\n%s", s.err, panicked.Stack)
+		}
+		return fmt.Sprintf("error %q", s.err)
+	case onCancel:
+		return "a cancel"
+	case onSubscribe:
+		return "a subscription"
+	default:
+		return s.err.Error()
+	}
+}
+
+// A probe is the subscriber behind Verify and Marbles.Expect. It keeps each signal
+// with its time, until it is taken.
+type probe[T any] struct {
+	vt    *Scheduler
+	ctx   context.Context //nolint:containedctx // A script's steps take no context.
+	owner bool            // of vt
+
+	mu         sync.Mutex
+	up         flux.Subscription
+	subscribed bool // by the Flux itself, not only by the pipeline around it
+	demand     int64
+	received   int
+	values     queue.Queue[arrival[T]]
+	ending     *signal[T]
+}
+
+// An arrival is the part of a signal that a value needs, as millions may be kept.
+type arrival[T any] struct {
+	value T
+	at    time.Duration
+}
+
+func newProbe[T any](function string, cfg config) *probe[T] {
+	p := &probe[T]{ctx: cfg.ctx, demand: cfg.demand}
+	if r, ok := env.RuntimeOf(cfg.ctx).(*runtime); !ok {
+		p.vt, p.owner = newScheduler(cfg), true
+		p.ctx = p.vt.Context(cfg.ctx)
+	} else if name := cfg.given[ofScheduler]; name != "" {
+		panic(function + ": the context has a Scheduler already, so give " + name + " to that")
+	} else {
+		p.vt = (*Scheduler)(r)
+	}
+	return p
+}
+
+// subscribe is to be run as a task. In the test's goroutine, a source that sleeps
+// would move the clock before the first expectation.
+func (p *probe[T]) subscribe(f flux.Flux[T]) {
+	flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		f.Attach(ctx, subscriptionSpy[T]{down, p})
+	}).Subscribe(p.ctx, p)
+}
+
+type subscriptionSpy[T any] struct {
+	flux.Subscriber[T]
+	p *probe[T]
+}
+
+func (s subscriptionSpy[T]) OnSubscribe(up flux.Subscription) {
+	s.p.mu.Lock()
+	s.p.subscribed = true
+	s.p.mu.Unlock()
+	s.Subscriber.OnSubscribe(up)
+}
+
+func (p *probe[T]) isSubscribed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.subscribed
+}
+
+func (p *probe[T]) OnSubscribe(up flux.Subscription) {
+	p.mu.Lock()
+	p.up = up
+	demand := p.demand
+	p.mu.Unlock()
+	if demand > 0 {
+		up.Request(demand)
+	}
+}
+
+func (p *probe[T]) OnNext(v T) {
+	p.mu.Lock()
+	p.received++
+	requested, room := stream.Spend(&p.demand), p.values.Len() < p.vt.cfg.budget
+	if requested && room {
+		p.values.Push(arrival[T]{v, p.vt.Elapsed()})
+	}
+	p.mu.Unlock()
+	if !requested {
+		p.abort(onFault, fmt.Errorf("value %s, which was not requested (Reactive Streams rule 1.1)", show(v)))
+	} else if !room {
+		p.abort(onFlood, fmt.Errorf("more than %d values that no step had taken, so the Flux was cancelled as endless; "+
+			"set an InitialDemand or raise the TaskBudget", p.vt.cfg.budget))
+	}
+}
+
+func (p *probe[T]) OnError(err error) { p.end(onError, err) }
+
+func (p *probe[T]) OnComplete() { p.end(onComplete, nil) }
+
+func (p *probe[T]) end(k kind, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ending == nil {
+		p.ending = &signal[T]{kind: k, at: p.vt.Elapsed(), err: err}
+	}
+}
+
+// abort cancels the subscription, and records why.
+func (p *probe[T]) abort(k kind, why error) {
+	p.end(k, why)
+	p.mu.Lock()
+	up := p.up
+	p.mu.Unlock()
+	if up != nil {
+		up.Cancel()
+	}
+}
+
+func (p *probe[T]) cancel() { p.abort(onCancel, nil) }
+
+func (p *probe[T]) request(n int64) {
+	p.mu.Lock()
+	p.demand = stream.Add(p.demand, n)
+	up := p.up
+	p.mu.Unlock()
+	if up != nil {
+		up.Request(n)
+	}
+}
+
+func (p *probe[T]) starved() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.demand == 0
+}
+
+// peek returns the first signal that has not been taken. The ending never is.
+func (p *probe[T]) peek() (signal[T], bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.values.Len() > 0 {
+		first := p.values.Peek()
+		return signal[T]{at: first.at, value: first.value}, true
+	}
+	if p.ending != nil {
+		return *p.ending, true
+	}
+	return signal[T]{}, false
+}
+
+func (p *probe[T]) hasSignal() bool {
+	_, ok := p.peek()
+	return ok
+}
+
+// take removes the value that peek returned.
+func (p *probe[T]) take() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.values.Pop()
+}
+
+// ended returns the ending, even if values are still to be taken, or nil.
+func (p *probe[T]) ended() *signal[T] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ending
+}
+
+// after makes fn a task that is due in d.
+func (p *probe[T]) after(d time.Duration, fn func()) {
+	t := &env.Timer{Task: scriptTask(fn)}
+	(*runtime)(p.vt).NewTimers().Set(t, env.Later(p.vt.Elapsed(), d))
+}
+
+type scriptTask func()
+
+func (t scriptTask) Run()           { t() }
+func (t scriptTask) String() string { return "the test's subscriber" }
+
+// settle runs what is due at this instant. If there is no end to that, it is for the
+// next expectation to say whether it matters.
+func (p *probe[T]) settle() { p.drive(&goal{until: p.vt.Elapsed()}) }
+
+// drive is Scheduler.drive with a guard against what no count of tasks can see: one
+// task that never returns, such as a Count of an endless source.
+func (p *probe[T]) drive(g *goal) {
+	patience := p.vt.cfg.patience
+	defer watchProgress(patience, p.progress, func() {
+		p.abort(onFault, fmt.Errorf("a task that ran for %v of real time without a signal, so the Flux was cancelled; "+
+			"it is endless or blocks outside virtual time, or else needs a larger TaskBudget", patience))
+	})()
+	p.vt.drive(g)
+}
+
+func (p *probe[T]) progress() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.received + p.vt.tasksRun()
+}
+
+// release ends the subscription, and the Scheduler if it is the probe's own.
+func (p *probe[T]) release() {
+	p.cancel()
+	if p.owner {
+		p.vt.close()
+	}
+}

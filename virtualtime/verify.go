@@ -1,0 +1,190 @@
+package virtualtime
+
+import (
+	"fmt"
+	"path/filepath"
+	goruntime "runtime"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
+)
+
+// Steps is a script that checks one subscription, signal by signal. Each step runs
+// at once and fails at its own line, with t.Fatalf; no later step does anything.
+// Call the steps from the test's goroutine.
+//
+// A step that expects a signal moves the clock until one comes. It fails when
+// nothing is left to run, or when it has used up the [TaskBudget].
+type Steps[T any] struct {
+	t      testing.TB
+	probe  *probe[T]
+	state  scriptState
+	step   string // the name of the current one
+	taken  int
+	record *[]T
+}
+
+type scriptState uint8
+
+const (
+	scriptOpen scriptState = iota
+	scriptEnded
+	scriptFailed
+)
+
+// Verify subscribes to f on a virtual clock of its own, with unbounded demand, and
+// returns the script that checks it. [WithContext] and [InitialDemand] change those.
+//
+// The script must end with [Steps.ExpectComplete], [Steps.ExpectError],
+// [Steps.ExpectErrorMatches] or [Steps.ThenCancel], or else t fails when it is over.
+//
+// Reactor: StepVerifier.withVirtualTime.
+func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
+	t.Helper()
+	const function = "virtualtime.Verify"
+	s := &Steps[T]{t: t, probe: newProbe[T](function, configure(function, ofSubscription, opts))}
+	_, file, line, _ := goruntime.Caller(1)
+	t.Cleanup(func() {
+		t.Helper()
+		if s.state == scriptOpen {
+			t.Errorf("virtualtime: the script that starts at %s:%d was left unfinished; "+
+				"end it with ExpectComplete, ExpectError or ThenCancel", filepath.Base(file), line)
+		}
+		if s.probe != nil {
+			s.finish(scriptFailed)
+		}
+	})
+	p := s.probe
+	return s.do("Verify", func() error { return s.act(func() { p.subscribe(f) }) })
+}
+
+// do runs one step, unless an earlier one has failed.
+func (s *Steps[T]) do(name string, step func() error) *Steps[T] {
+	s.t.Helper()
+	switch s.state {
+	case scriptFailed:
+	case scriptEnded:
+		s.state = scriptFailed
+		s.t.Fatalf("virtualtime: %s: the script has already ended with %s", name, s.step)
+	case scriptOpen:
+		// A step that does not return has failed the test in its own way.
+		s.step, s.state = name, scriptFailed
+		if err := step(); err != nil {
+			s.finish(scriptFailed)
+			s.t.Fatalf("virtualtime: %s: %v", name, err)
+		} else {
+			s.state = scriptOpen
+		}
+	}
+	return s
+}
+
+// doLast runs a step that ends the script.
+func (s *Steps[T]) doLast(name string, step func() error) {
+	s.t.Helper()
+	if s.do(name, step); s.state == scriptOpen {
+		s.finish(scriptEnded)
+	}
+}
+
+// finish lets go of the probe, which the test's cleanup would otherwise keep.
+func (s *Steps[T]) finish(state scriptState) {
+	p := s.probe
+	s.state, s.probe = state, nil
+	p.release()
+}
+
+// act runs fn as a task, and then all else that is due.
+func (s *Steps[T]) act(fn func()) error {
+	s.probe.after(0, fn)
+	s.probe.settle()
+	return nil
+}
+
+// await moves the clock until met reports true. If it cannot, the error has want's
+// description of what was missing.
+func (s *Steps[T]) await(met func() bool, want func() string) error {
+	if met() {
+		return nil
+	}
+	g := &goal{until: endOfTime, met: met}
+	if s.probe.drive(g); g.reached {
+		return nil
+	}
+	hint := ""
+	if s.probe.starved() {
+		hint = "\n\tno value is requested; is a ThenRequest missing?"
+	}
+	return fmt.Errorf("want %s, but %s%s", want(), s.probe.vt.whyStuck(g), hint)
+}
+
+// pass moves the clock on by d, or until interrupted reports true.
+func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
+	if d < 0 {
+		return fmt.Errorf("d must not be negative, got %v", d)
+	}
+	vt := s.probe.vt
+	end := min(env.Later(vt.Elapsed(), d), endOfTime)
+	g := &goal{until: end, met: interrupted}
+	s.probe.drive(g)
+	switch {
+	case g.reached:
+	case g.exhausted:
+		return fmt.Errorf("want the clock to reach %v, but %s", end, vt.whyStuck(g))
+	default:
+		vt.moveTo(end)
+	}
+	return nil
+}
+
+// consume takes up to limit values, for as long as accept agrees. It returns how many
+// it took, and the signal that stopped it short, if one did.
+func (s *Steps[T]) consume(limit int, accept func(i int, v T) bool, want func(i int) string) (int, *signal[T], error) {
+	var (
+		n       int
+		refused *signal[T]
+	)
+	err := s.await(func() bool {
+		for ; n < limit; n++ {
+			next, ok := s.probe.peek()
+			if !ok {
+				return false
+			}
+			if next.kind != onNext || !accept(n, next.value) {
+				refused = new(next)
+				break
+			}
+			s.probe.take()
+			if s.taken++; s.record != nil {
+				*s.record = append(*s.record, next.value)
+			}
+		}
+		return true
+	}, func() string { return want(n) })
+	return n, refused, err
+}
+
+// expectValues is consume for a step that needs all of its values.
+func (s *Steps[T]) expectValues(count int, accept func(i int, v T) bool, want func(i int) string) error {
+	n, refused, err := s.consume(count, accept, want)
+	if refused != nil {
+		return s.mismatch(want(n), *refused)
+	}
+	return err
+}
+
+func (s *Steps[T]) expectEnding(want string, accept func(signal[T]) bool) error {
+	if err := s.await(s.probe.hasSignal, func() string { return want }); err != nil {
+		return err
+	}
+	if next, _ := s.probe.peek(); !accept(next) {
+		return s.mismatch(want, next)
+	}
+	return nil
+}
+
+func (s *Steps[T]) mismatch(want string, got signal[T]) error {
+	return fmt.Errorf("signal %d, at %v, is not the one expected\n\twant: %s\n\tgot:  %v", s.taken+1, got.at, want, got)
+}
