@@ -41,6 +41,9 @@ func (s signal[T]) String() string {
 	case onComplete:
 		return "completion"
 	case onError:
+		if s.err == nil {
+			return "an error"
+		}
 		if panicked, ok := errors.AsType[*flux.PanicError](s.err); ok {
 			return fmt.Sprintf("error %q, from\n%s", s.err, panicked.Stack)
 		}
@@ -57,9 +60,11 @@ func (s signal[T]) String() string {
 // A probe is the subscriber behind Verify and Marbles.Expect. It keeps each signal
 // with its time, until it is taken.
 type probe[T any] struct {
-	vt    *Scheduler
-	ctx   context.Context //nolint:containedctx // A script's steps take no context.
-	owner bool            // of vt
+	vt     *Scheduler
+	ctx    context.Context //nolint:containedctx // A script's steps take no context.
+	owner  bool            // of vt
+	lane   env.Timers
+	timers []*env.Timer
 
 	mu         sync.Mutex
 	up         flux.Subscription
@@ -86,6 +91,7 @@ func newProbe[T any](function string, cfg config) *probe[T] {
 	} else {
 		p.vt = (*Scheduler)(r)
 	}
+	p.lane = (*runtime)(p.vt).NewTimers()
 	return p
 }
 
@@ -201,6 +207,13 @@ func (p *probe[T]) hasSignal() bool {
 	return ok
 }
 
+// waiting is the number of values that have not been taken.
+func (p *probe[T]) waiting() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.values.Len()
+}
+
 // take removes the value that peek returned.
 func (p *probe[T]) take() {
 	p.mu.Lock()
@@ -215,10 +228,11 @@ func (p *probe[T]) ended() *signal[T] {
 	return p.ending
 }
 
-// after makes fn a task that is due in d.
+// after makes fn a task that is due in d, unless the probe is released first.
 func (p *probe[T]) after(d time.Duration, fn func()) {
 	t := &env.Timer{Task: scriptTask(fn)}
-	(*runtime)(p.vt).NewTimers().Set(t, env.Later(p.vt.Elapsed(), d))
+	p.timers = append(p.timers, t)
+	p.lane.Set(t, env.Later(p.vt.Elapsed(), d))
 }
 
 type scriptTask func()
@@ -249,6 +263,9 @@ func (p *probe[T]) progress() int {
 
 // release ends the subscription, and the Scheduler if it is the probe's own.
 func (p *probe[T]) release() {
+	for _, t := range p.timers {
+		p.lane.Stop(t)
+	}
 	p.cancel()
 	if p.owner {
 		p.vt.close()
