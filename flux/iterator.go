@@ -13,6 +13,8 @@ import (
 
 // FromSeq emits the values of seq, which it ranges over once per subscription.
 //
+//	result: (abc|)
+//
 // Demand: seq is advanced only for a value that has been requested, on the
 // goroutine that requests it. Its end is therefore noticed only with demand.
 //
