@@ -33,7 +33,7 @@ func prepareJMH(ctx context.Context, wanted bool) jmh {
 			return jmh{absent: tool + " is not installed"}
 		}
 	}
-	build := exec.CommandContext(ctx, "mvn", "--quiet", "--batch-mode", "package")
+	build := exec.CommandContext(ctx, "mvn", "--quiet", "--batch-mode", "compile")
 	build.Dir = reactorDir
 	if _, err := output(build); err != nil {
 		return jmh{broken: fmt.Errorf("building %s with Maven: %w", reactorDir, err)}

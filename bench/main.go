@@ -55,7 +55,7 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	flags.BoolVar(&o.quick, "quick", false, "one round at small sizes, which checks results but measures nothing useful")
 	flags.BoolVar(&o.reactor, "reactor", true, "include Reactor, if Java and Maven are installed")
 	flags.BoolVar(&o.list, "list", false, "print the workloads' names")
-	flags.DurationVar(&o.limit, "limit", time.Minute, "give up on a contender if one measurement takes this long")
+	flags.DurationVar(&o.limit, "limit", 2*time.Minute, "give up on a contender if one measurement takes this long")
 	flags.StringVar(&o.cpuDir, "cpuprofile", "", "write CPU profiles of Sluice's side into this `directory`")
 	flags.StringVar(&o.memDir, "memprofile", "", "write allocation profiles of Sluice's side into this `directory`")
 	if err := flags.Parse(args); err != nil {

@@ -49,8 +49,7 @@ func (r runner) measure(ctx context.Context, w workload.Workload, e *entry, roun
 	if e.JMH != nil && r.jmh.absent != "" {
 		e.note = "skipped: " + r.jmh.absent
 	}
-	// A JVM takes seconds to warm up, so Reactor sits out every other round.
-	if e.note != "" || e.JMH != nil && round%2 != 0 {
+	if e.note != "" || round%max(e.Every, 1) != 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.limit)

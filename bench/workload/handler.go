@@ -30,7 +30,7 @@ func besideFloor(tr traffic) []Contender {
 }
 
 func besideFloorAndReactor(tr traffic) []Contender {
-	return append(besideFloor(tr), Contender{Name: Reactor, JMH: []string{
+	return append(besideFloor(tr), Contender{Name: Reactor, Every: 4, JMH: []string{
 		"Handler.flood",
 		"-p", fmt.Sprint("perKey=", tr.perKey),
 		"-p", fmt.Sprint("debounceMillis=", tr.debounce.Milliseconds()),

@@ -38,11 +38,22 @@ func memorySection() Section {
 	}
 }
 
-func weigh(start starter, keys, keysPerPartition int) (figures Figures, err error) {
+var errTooSlow = errors.New("a quiet period ended before the keys were weighed")
+
+// weigh needs a quiet period long enough to emit and weigh every key. It begins
+// with 2 s for 100,000, and on a slow machine tries again with more.
+func weigh(start starter, keys, keysPerPartition int) (Figures, error) {
+	for debounce := 200*time.Millisecond + time.Duration(keys)*18*time.Microsecond; ; debounce *= 2 {
+		figures, err := weighWithin(debounce, start, keys, keysPerPartition)
+		if !errors.Is(err, errTooSlow) || debounce > 10*time.Second {
+			return figures, err
+		}
+	}
+}
+
+func weighWithin(debounce time.Duration, start starter, keys, keysPerPartition int) (figures Figures, err error) {
 	events := newEvents(keys, keysPerPartition)
 	defer runtime.KeepAlive(events)
-	// Long enough to emit and weigh them all first: 2.5 s for 100,000 keys.
-	debounce := 500*time.Millisecond + time.Duration(keys)*20*time.Microsecond
 	var handled atomic.Int64
 	d, err := start(debouncerConfig{
 		debounce: debounce,
@@ -62,14 +73,14 @@ func weigh(start starter, keys, keysPerPartition int) (figures Figures, err erro
 		}
 	}
 	if !eventually(debounce, func() bool { return d.holds(keys) }) {
-		return nil, errors.New("the keys were never all in memory at once")
+		return nil, errTooSlow
 	}
 	live := settledBytes() - empty
 	goroutines = max(runtime.NumGoroutine()-goroutines, 0)
 	if handled.Load() > 0 {
-		return nil, errors.New("a quiet period ended before the keys were weighed")
+		return nil, errTooSlow
 	}
-	if !eventually(10*debounce, func() bool { return handled.Load() == int64(keys) && d.holds(0) }) {
+	if !eventually(2*debounce+10*time.Second, func() bool { return handled.Load() == int64(keys) && d.holds(0) }) {
 		return nil, fmt.Errorf("the keys did not expire; %d of %d were handled", handled.Load(), keys)
 	}
 	return Figures{

@@ -65,7 +65,7 @@ func (r reference) contender() Contender {
 }
 
 func onReactor(benchmark string) Contender {
-	return Contender{Name: Reactor, JMH: []string{"Operators." + benchmark}}
+	return Contender{Name: Reactor, Every: 2, JMH: []string{"Operators." + benchmark}}
 }
 
 func againstPeers(speed float64, variants ...string) Target {

@@ -51,6 +51,8 @@ type Contender struct {
 	Run func(Trial) (Figures, error)
 	// JMH is the name of a benchmark in the reactor directory, and its arguments.
 	JMH []string
+	// Every is as in Workload. A JVM takes seconds to warm up.
+	Every int
 	// Cannot says why the contender does not take part.
 	Cannot string
 }
