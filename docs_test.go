@@ -43,7 +43,7 @@ func words(code string) string { return strings.Join(strings.Fields(code), " ") 
 
 var (
 	goBlock  = regexp.MustCompile("(?s)```go\n(.*?)```")
-	anyBlock = regexp.MustCompile("(?s)```.*?```")
+	anyCode  = regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	link     = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 	heading  = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	unlinked = regexp.MustCompile(`[^\pL\pN _-]`)
@@ -78,7 +78,7 @@ func TestTheHandlersDocumentationShowsItsPipeline(t *testing.T) {
 
 func TestEveryLinkResolves(t *testing.T) {
 	for _, page := range filesEndingIn(t, ".md") {
-		for _, match := range link.FindAllStringSubmatch(anyBlock.ReplaceAllString(read(t, page), ""), -1) {
+		for _, match := range link.FindAllStringSubmatch(anyCode.ReplaceAllString(read(t, page), ""), -1) {
 			if strings.Contains(match[1], "://") {
 				continue // Tests do not use the network.
 			}

@@ -81,9 +81,11 @@ func parseEvent(line []byte) (event, error) {
 		return event{}, errors.New(`"key" is missing`)
 	}
 	// RFC 3339 allows lower case, and a space before the hour; Go's layout does not.
-	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(strings.TrimSpace(*fields.Time)), " ", "T", 1))
-	if err != nil {
-		return event{}, fmt.Errorf("time %q is not RFC 3339, such as 2024-03-01T09:00:00Z", *fields.Time)
+	text := strings.Replace(strings.ToUpper(strings.TrimSpace(*fields.Time)), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} { // The second is strftime's %z.
+		if at, err := time.Parse(layout, text); err == nil {
+			return event{at, *fields.Partition, *fields.Key}, nil
+		}
 	}
-	return event{at, *fields.Partition, *fields.Key}, nil
+	return event{}, fmt.Errorf("time %q is not RFC 3339, such as 2024-03-01T09:00:00Z", *fields.Time)
 }

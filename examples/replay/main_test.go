@@ -53,6 +53,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"upper case":      strings.ToUpper(clean),
 		"lower case":      strings.ToLower(clean),
 		"space in a time": strings.ReplaceAll(clean, "01T", "01 "),
+		"offset as %z":    strings.ReplaceAll(clean, "Z", "+0000"),
 		"more fields":     strings.ReplaceAll(clean, "{", `{"user":7,`),
 	} {
 		got, err := lastLine(t, saved(t, content))
