@@ -1,0 +1,116 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// ErrNoHandler means that no handler is registered for a published event.
+var ErrNoHandler = errors.New("handler: none is registered for the event")
+
+// A Publisher hands each event to the handlers that are registered for it, as
+// Spring's ApplicationEventPublisher does. The zero value is ready to use, and its
+// methods are safe from any goroutine.
+type Publisher struct {
+	mu        sync.RWMutex
+	listeners []listener // only appended to, so a copy can be read without the lock
+	closed    bool
+}
+
+// A listener is a handler of any type of event.
+type listener interface {
+	Name() string
+	Shutdown(context.Context) error
+	offer(event any) (wanted bool, err error)
+	beginShutdown()
+}
+
+// NewPublisher returns a Publisher that has no handler yet.
+func NewPublisher() *Publisher { return &Publisher{} }
+
+// Register has p give h every event of type E or, if E is an interface, every event
+// that implements it. A type and a pointer to it are different types. Registering h
+// again changes nothing. Once p has been shut down the error matches [ErrClosed],
+// and h is left running.
+func Register[E any](p *Publisher, h *DebouncingParallelHandler[E]) error {
+	if h == nil {
+		return errors.New("handler.Register: the handler must not be nil")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return fmt.Errorf("registering handler %q: %w", h.Name(), ErrClosed)
+	}
+	if !slices.Contains(p.listeners, listener(h)) {
+		p.listeners = append(p.listeners, h)
+	}
+	return nil
+}
+
+// Publish gives event to each handler that is registered for its dynamic type, in
+// the order of registration. It uses [DebouncingParallelHandler.TryEmit], so it
+// never waits for room and can be called from Handle or a hook.
+//
+// A refusal does not keep the event from the other handlers. The error names each
+// handler that refused, and matches its reason, such as [ErrFull] or [ErrClosed];
+// publishing again repeats the event for those that accepted it. If no handler is
+// registered for the event, the error matches [ErrNoHandler].
+func (p *Publisher) Publish(event any) error {
+	p.mu.RLock()
+	listeners := p.listeners
+	p.mu.RUnlock()
+	var refusals []error
+	reached := false
+	for _, l := range listeners {
+		wanted, err := l.offer(event)
+		reached = reached || wanted
+		if err != nil {
+			refusals = append(refusals, fmt.Errorf("publishing %T to %q: %w", event, l.Name(), err))
+		}
+	}
+	if !reached {
+		return fmt.Errorf("publishing %T: %w", event, ErrNoHandler)
+	}
+	return errors.Join(refusals...)
+}
+
+// Shutdown is [DebouncingParallelHandler.Shutdown] for all the handlers together.
+// Each stops its intake and ends its quiet periods before any is waited for, so
+// each has until ctx ends. The error names those that did not finish by then.
+//
+// What a draining handler publishes is refused with [ErrClosed]. If its Handle
+// returns that error, the event that it was handling is retried and ends as
+// [Failed]. To drain a chain of handlers in full, first shut down those that publish,
+// from the head of the chain, and then the Publisher.
+func (p *Publisher) Shutdown(ctx context.Context) error {
+	p.mu.Lock()
+	p.closed = true
+	listeners := p.listeners
+	p.mu.Unlock()
+	for _, l := range listeners {
+		l.beginShutdown()
+	}
+	var errs []error
+	for _, l := range listeners {
+		if err := l.Shutdown(ctx); err != nil {
+			errs = append(errs, fmt.Errorf("shutting down handler %q: %w", l.Name(), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (h *DebouncingParallelHandler[E]) offer(event any) (wanted bool, err error) {
+	if e, ok := event.(E); ok {
+		return true, h.TryEmit(e)
+	}
+	return false, nil
+}
+
+// beginShutdown is the part of Shutdown that does not wait.
+func (h *DebouncingParallelHandler[E]) beginShutdown() {
+	h.sink.Complete()
+	h.run.liftLimits()
+}
