@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sluice/sluice/bench/workload"
 )
@@ -64,9 +63,7 @@ func (j jmh) run(ctx context.Context, benchmark []string, size int, quick bool) 
 		args = append(args, "-wi", "0", "-i", "1", "-r", "1ms")
 	}
 	cmd := exec.CommandContext(ctx, "java", args...) //nolint:gosec // The arguments are the workload's own.
-	// Unlike a kill, an interrupt lets JMH end the JVM that it forked.
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 10 * time.Second
+	killWithChildren(cmd)                            // The JVM that JMH forks would outlive it.
 	if _, err := output(cmd); err != nil {
 		return nil, err
 	}
