@@ -1,0 +1,104 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/flux"
+)
+
+// A Destination says where and how [Produce] writes values of type T. Client and
+// Encode are required.
+type Destination[T any] struct {
+	// Client stays the caller's to close.
+	Client *kgo.Client
+	// Topic is for records that name none. If empty, it is the client's default.
+	Topic string
+	// Encode makes a new record of a value.
+	Encode func(T) (*kgo.Record, error)
+	// OnWritten, if set, is called with each value that the broker has acknowledged:
+	// the place to Ack the record that it came from. It must be quick, and must not
+	// use the Client.
+	OnWritten func(T)
+}
+
+// Produce writes values, in order within each partition, and returns once the broker
+// has acknowledged them all.
+//
+// Demand: values are requested only while the client has room, so its
+// MaxBufferedRecords and MaxBufferedBytes are the limits.
+//
+// Termination: the first error from values, Encode or a write ends the subscription,
+// and is returned once the writes under way are over. If ctx ends, Produce returns at
+// once, and those writes may or may not be made.
+//
+// Reactor: reactor-kafka's KafkaSender.send.
+func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T]) error {
+	if err := errors.Join(
+		need(to.Client != nil, "Destination.Client must not be nil"),
+		need(to.Encode != nil, "Destination.Encode must not be nil"),
+	); err != nil {
+		return fmt.Errorf("kafka: %w", err)
+	}
+	// Writes do not get this context: ending it would fail other users of the client.
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var open atomic.Int64
+	over := make(chan struct{})
+	finish := func(err error) {
+		if err != nil {
+			stop(err)
+		}
+		if open.Add(-1) == 0 {
+			close(over)
+		}
+	}
+
+	open.Add(1)
+	for value, err := range values.All(reading) {
+		var record *kgo.Record
+		if err == nil {
+			record, err = to.encode(value)
+		}
+		if err != nil {
+			stop(err)
+			break
+		}
+		open.Add(1)
+		to.Client.Produce(ctx, record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
+	}
+	finish(nil)
+	select {
+	case <-over:
+	case <-ctx.Done():
+	}
+	return context.Cause(reading)
+}
+
+func (to *Destination[T]) encode(value T) (record *kgo.Record, err error) {
+	defer flux.Recover(&err)
+	if record, err = to.Encode(value); err != nil {
+		return nil, fmt.Errorf("kafka: Destination.Encode: %w", err)
+	}
+	if record == nil {
+		return nil, errors.New("kafka: Destination.Encode returned no record")
+	}
+	record.Topic = cmp.Or(record.Topic, to.Topic)
+	return record, nil
+}
+
+func (to *Destination[T]) written(value T, record *kgo.Record, refusal error) (err error) {
+	if refusal != nil {
+		return fmt.Errorf("kafka: writing to topic %q: %w", record.Topic, refusal)
+	}
+	defer flux.Recover(&err)
+	if to.OnWritten != nil {
+		to.OnWritten(value)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Source says what to read, and as a member of which group. Group and Topics are
+// required. Any other field that is zero has its default.
+type Source struct {
+	Group  string
+	Topics []string
+	// Options configure the client: brokers, TLS, balancers and so on. Sluice does
+	// the committing, so it replaces the OnPartitions callbacks and WithContext. It
+	// lowers the default of FetchMaxWait to 500 ms, and logs the client's warnings.
+	Options []kgo.Opt
+	// MaxRecords pauses fetching while that many records, over all partitions, are
+	// being worked on or waiting. Superseded ones do not count. Default 10,000.
+	MaxRecords int
+	// MaxBytes does the same for their keys, values and headers. The fetch that
+	// reaches it may pass it. Default 64 MiB.
+	MaxBytes int
+	// CommitInterval is the time between commits. Default 1 s.
+	CommitInterval time.Duration
+	// DrainTimeout is how long the work of a revoked partition has to finish. It
+	// must be less than the client's RebalanceTimeout. Default 10 s.
+	DrainTimeout time.Duration
+	// Logger gets the log. If nil, it is the handler's, or else [slog.Default].
+	Logger *slog.Logger
+}
+
+func (s Source) withDefaults() Source {
+	s.MaxRecords = cmp.Or(s.MaxRecords, 10_000)
+	s.MaxBytes = cmp.Or(s.MaxBytes, 64<<20)
+	s.CommitInterval = cmp.Or(s.CommitInterval, time.Second)
+	s.DrainTimeout = cmp.Or(s.DrainTimeout, 10*time.Second)
+	s.Logger = cmp.Or(s.Logger, slog.Default()).With("group", s.Group)
+	return s
+}
+
+func (s Source) validate() error {
+	return errors.Join(
+		need(s.Group != "", "Source.Group must not be empty"),
+		need(len(s.Topics) > 0 && !slices.Contains(s.Topics, ""), "Source.Topics must name topics, got %q", s.Topics),
+		need(s.MaxRecords >= 0, "Source.MaxRecords must not be negative, got %d", s.MaxRecords),
+		need(s.MaxBytes >= 0, "Source.MaxBytes must not be negative, got %d", s.MaxBytes),
+		need(s.CommitInterval >= 0, "Source.CommitInterval must not be negative, got %v", s.CommitInterval),
+		need(s.DrainTimeout >= 0, "Source.DrainTimeout must not be negative, got %v", s.DrainTimeout),
+	)
+}
+
+// need returns an error unless ok.
+func need(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
