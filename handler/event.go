@@ -14,13 +14,22 @@ type event[E any] struct {
 	emitted time.Duration // since the run began
 	group   *heldGroup[E] // the innermost that it is in
 
-	// The rest is the ledger's, under its lock.
+	// Under the ledger's lock.
 	prev, next *event[E]
 	handling   *handling[E]
-	accepted   atomic.Bool
 	place      place
 	returned   bool // it was kept while the handler was disabled
+
+	progress atomic.Uint32
 }
+
+// Bits of an event's progress.
+const (
+	listed  = 1 << iota // it has been put on the ledger
+	letGoOf             // its emitter will not touch it again
+)
+
+func (e *event[E]) has(bit uint32) bool { return e.progress.Load()&bit != 0 }
 
 // place is where an accepted event is.
 type place uint8

@@ -76,11 +76,12 @@ func (h *DebouncingParallelHandler[E]) emitted(e *event[E], err error) error {
 	default:
 		return h.run.refuse(e, err)
 	}
-	if !e.accepted.Load() { // It is still in the buffer.
+	if !e.has(listed) { // It is still in the buffer.
 		h.run.mu.Lock()
 		h.run.enter(e)
 	}
 	h.run.logEmitted(e)
+	e.progress.Or(letGoOf)
 	return nil
 }
 

@@ -49,13 +49,13 @@ func (l *ledger[E]) idle() {
 // enter lists e, if it is not listed yet: both its emitter and the gate do this,
 // in either order. It is called with the lock, and releases it.
 func (r *run[E]) enter(e *event[E]) {
-	if e.accepted.Load() {
+	if e.has(listed) {
 		r.mu.Unlock()
 		return
 	}
 	r.stats.Accepted++
 	r.ledger.add(e)
-	e.accepted.Store(true)
+	e.progress.Or(listed)
 	if r.ledger.cause != nil {
 		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
 		return
@@ -80,6 +80,7 @@ func (r *run[E]) settle(e *event[E], result *Result[E]) {
 
 func (r *run[E]) supersede(old, next *event[E]) *event[E] {
 	r.settle(old, &Result[E]{Outcome: Superseded, Replacement: next.value})
+	r.recycle(old)
 	return next
 }
 
@@ -93,7 +94,7 @@ func (r *run[E]) settleAndUnlock(e *event[E], result *Result[E]) {
 
 // strike takes e off the ledger and completes its result. It needs the lock.
 func (r *run[E]) strike(e *event[E], result *Result[E]) bool {
-	if e.place == settled || !e.accepted.Load() {
+	if e.place == settled || !e.has(listed) {
 		return false
 	}
 	r.ledger.remove(e)

@@ -24,6 +24,7 @@ type Pipeline[E any] struct {
 	rails      scheduler.Scheduler // never runs Handle, so it is never blocked
 	gatekeeper scheduler.Scheduler
 
+	spares    sync.Pool // of *event[E]
 	observers atomic.Pointer[[]*observer]
 
 	mu    sync.Mutex

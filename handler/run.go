@@ -53,11 +53,24 @@ func (r *run[E]) whyCancelled() error {
 
 // newEvent works out both keys once, where a panic can still refuse the event.
 func (r *run[E]) newEvent(value E) (*event[E], error) {
-	e := &event[E]{value: value, emitted: r.elapsed()}
+	e, _ := r.spares.Get().(*event[E])
+	if e == nil {
+		e = &event[E]{}
+	}
+	e.value, e.emitted = value, r.elapsed()
 	if err := r.setKeys(e); err != nil {
 		return nil, r.refuse(e, fmt.Errorf("handler %q: a key function failed: %w", r.cfg.Name, err))
 	}
 	return e, nil
+}
+
+// recycle saves allocating an event for each one that is superseded, which under
+// load is nearly all. When catching up, a list of kept events may still have it.
+func (r *run[E]) recycle(e *event[E]) {
+	if e.has(letGoOf) && r.props.CatchUpKeys == 0 {
+		*e = event[E]{}
+		r.spares.Put(e)
+	}
 }
 
 func (r *run[E]) setKeys(e *event[E]) (err error) {
@@ -75,6 +88,7 @@ func (r *run[E]) wrap(source flux.Flux[E]) flux.Flux[*event[E]] {
 		operators.OnErrorStop[E](),
 		operators.Handle(func(value E, out *operators.SynchronousSink[*event[E]]) {
 			if e, err := r.newEvent(value); err == nil {
+				e.progress.Or(letGoOf)
 				out.Next(e)
 			} else {
 				flux.Discard(r.ctx, value)

@@ -37,16 +37,17 @@ var (
 // group's own lock is taken after its parent's, never before.
 type group[K comparable, T any] struct {
 	stream.Branch[T]
-	parent  *groupBy[K, T]
-	key     K
-	watcher idleWatcher // set before any value is delivered
+	parent *groupBy[K, T]
+	key    K
 
 	holds atomic.Int32 // by users, and one for each queued value until it has been delivered
 
 	// Under the group's lock.
 	taken   uint32 // values claimed; may wrap
-	passing bool   // a value is going round the queue
 	served  bool   // it has claimed any
+	passing bool   // a value is going round the queue
+
+	watched bool // its subscriber is a timeout with WhileIdle; set before any value leaves
 
 	// Under the parent's lock.
 	state     groupState
@@ -106,8 +107,8 @@ func (g *group[K, T]) pass(v T) {
 	g.Lock()
 	g.passing = false
 	g.Rejoin()
-	if g.watcher != nil && g.holds.Load() == 0 {
-		g.watcher.restart()
+	if g.watched && g.holds.Load() == 0 {
+		g.fellIdle()
 	}
 	if more > 0 {
 		p.source.Request(more)
@@ -136,14 +137,16 @@ func (g *group[K, T]) release() {
 	switch holds := g.holds.Add(-1); {
 	case holds < 0:
 		panic("operators.Grouped.Release: the group is not held")
-	case holds == 0 && g.watcher != nil:
-		g.watcher.restart()
+	case holds == 0 && g.watched:
+		g.fellIdle()
 	}
 }
 
 func (g *group[K, T]) subscriber() any { return g.Down }
 
-func (g *group[K, T]) watch(w idleWatcher) { g.watcher = w }
+func (g *group[K, T]) watch() { g.watched = true }
+
+func (g *group[K, T]) fellIdle() { g.Down.(interface{ restart() }).restart() }
 
 func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }
 

@@ -109,7 +109,7 @@ func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
 			return
 		}
 		t.untilIdle = true
-		group.watch(t)
+		group.watch()
 	}
 	t.watchdog.OnSubscribe(up)
 }

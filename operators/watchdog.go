@@ -24,15 +24,13 @@ type watchdog[T any] struct {
 type expirable interface {
 	// subscriber is the stage that the group sends its values to.
 	subscriber() any
-	// watch asks for a call each time that the group falls idle.
-	watch(idleWatcher)
+	// watch asks for the subscriber's restart to be called whenever the group falls idle.
+	watch()
 	// expireIfIdle cancels the group, unless it has a value or is held.
 	expireIfIdle() bool
 	// expireAfter cancels the group, unless it has sent more than that many values.
 	expireAfter(values uint32) bool
 }
-
-type idleWatcher interface{ restart() }
 
 // asGroup returns the group that feeds a watchdog directly. A relay in between
 // would show the group's Subscription too, but may drop some of its values.
