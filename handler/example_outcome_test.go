@@ -34,10 +34,13 @@ func Example_skippedEventsForABatchJob() {
 		PartitionKey: func(e PriceChanged) string { return e.Product },
 		Handle:       func(_ context.Context, e PriceChanged) error { fmt.Println("handled", e); return nil },
 		OnOutcome: func(_ context.Context, r handler.Result[PriceChanged]) {
-			if r.Outcome == handler.Skipped {
-				mu.Lock()
-				defer mu.Unlock()
+			mu.Lock()
+			defer mu.Unlock()
+			switch r.Outcome {
+			case handler.Skipped:
 				missed[r.Event.Product] = r.Event
+			case handler.Handled: // The batch job must not bring back an older price.
+				delete(missed, r.Event.Product)
 			}
 		},
 		Disabling: switches,
@@ -56,6 +59,12 @@ func Example_skippedEventsForABatchJob() {
 		}
 		vt.Advance(time.Minute)
 	}
+	if err := switches.Enable("prices"); err != nil {
+		log.Fatal(err)
+	}
+	if err := prices.Emit(ctx, PriceChanged{"jam", 470}); err != nil {
+		log.Fatal(err)
+	}
 	if err := prices.Shutdown(ctx); err != nil {
 		log.Fatal(err)
 	}
@@ -64,7 +73,7 @@ func Example_skippedEventsForABatchJob() {
 		fmt.Println("for the batch job:", missed[product])
 	}
 	// Output:
-	// for the batch job: {jam 450}
+	// handled {jam 470}
 	// for the batch job: {tea 320}
 }
 

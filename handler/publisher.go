@@ -81,10 +81,10 @@ func (p *Publisher) Publish(event any) error {
 // Each stops its intake and ends its quiet periods before any is waited for, so
 // each has until ctx ends. The error names those that did not finish by then.
 //
-// What a draining handler publishes is refused with [ErrClosed]. If its Handle
-// returns that error, the event that it was handling is retried and ends as
-// [Failed]. To drain a chain of handlers in full, first shut down those that publish,
-// from the head of the chain, and then the Publisher.
+// Intake stops for the handlers too: what one publishes as it drains is refused with
+// [ErrClosed]. If its Handle returns that error, the event that it was handling is
+// retried and ends as [Failed]. To drain a chain of handlers in full, first shut down
+// those that publish, from the head of the chain, and then the Publisher.
 func (p *Publisher) Shutdown(ctx context.Context) error {
 	p.mu.Lock()
 	p.closed = true
