@@ -162,7 +162,8 @@ func TestAllYieldsAnErrorOnceAndLast(t *testing.T) {
 
 func TestLeavingAllCancels(t *testing.T) {
 	var broke, panicked meter
-	for v := range broke.source().All(t.Context()) {
+	for v, err := range broke.source().All(t.Context()) {
+		require.NoError(t, err)
 		if v == 2 {
 			break
 		}
@@ -170,7 +171,8 @@ func TestLeavingAllCancels(t *testing.T) {
 	assert.Equal(t, meter{read: 3, cancelled: true}, broke)
 
 	assert.PanicsWithValue(t, "body", func() {
-		for range panicked.source().All(t.Context()) {
+		for _, err := range panicked.source().All(t.Context()) {
+			require.NoError(t, err)
 			panic("body")
 		}
 	})
@@ -181,7 +183,8 @@ func TestAllPrefetchesWithinABoundAndReportsTheRest(t *testing.T) {
 	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
 		ctx, discarded := contract.Discards[int](ctx)
 		var m meter
-		for range operators.SubscribeOn[int](scheduler.NewParallel())(m.source()).All(ctx) {
+		for _, err := range operators.SubscribeOn[int](scheduler.NewParallel())(m.source()).All(ctx) {
+			require.NoError(t, err)
 			require.NoError(t, scheduler.Sleep(ctx, time.Second))
 			break
 		}

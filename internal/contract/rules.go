@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"errors"
 	"runtime"
 	"testing/synctest"
 	"weak"
@@ -233,7 +232,7 @@ func cancelDropsTheSubscriber(x *trial) {
 	x.probes, x.watched = nil, nil
 	x.runtime.timers.Clear()
 	runtime.GC()
-	x.True(subscriber.Value() == nil, "the Flux keeps its subscriber")
+	x.Nil(subscriber.Value(), "the Flux keeps its subscriber")
 }
 
 func demandSaturates(x *trial) {
@@ -243,5 +242,5 @@ func demandSaturates(x *trial) {
 		}
 	}}, x.emit, x.complete)
 	x.expectValues(p)
-	x.False(errors.Is(p.record().err, flux.ErrOverflow), "the demand was lost")
+	x.NotErrorIs(p.record().err, flux.ErrOverflow, "the demand was lost")
 }

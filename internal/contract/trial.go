@@ -215,8 +215,8 @@ func (x *trial) fail()     { x.end(errInput) }
 
 func (x *trial) settle() { x.wait(2 * few) }
 
-func (x *trial) wait(ticks time.Duration) {
-	time.Sleep(ticks * Tick)
+func (x *trial) wait(ticks int) {
+	time.Sleep(time.Duration(ticks) * Tick)
 	synctest.Wait()
 }
 
