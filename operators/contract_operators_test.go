@@ -102,6 +102,7 @@ func relayRows() []c.Row {
 
 func chainRows() []c.Row {
 	return []c.Row{
+		c.Plain("flux.Compose", c.Early, flux.Compose(ops.Skip[int](1), ops.PublishOn[int](scheduler.Immediate()), ops.Take[int](3))),
 		c.Plain("StartWith", 0, ops.StartWith(1, 2)),
 		otherRow("ConcatWith", 0, ops.ConcatWith[int]),
 		otherRow("SwitchIfEmpty", 0, ops.SwitchIfEmpty[int]),
@@ -173,7 +174,7 @@ func timeRows() []c.Row {
 				Quiet: 2 * c.Tick, MaxWait: c.Tick,
 				Merge:        func(_, next int) int { k.Call("Merge"); return next },
 				OnSuperseded: func(v int) { k.Use(v); k.Call("OnSuperseded") },
-				Urgent:       func(v int) bool { k.Call("Urgent"); return v%4 == 3 },
+				Arrival:      func(int) time.Time { k.Call("Arrival"); return time.Now() },
 			})
 		}),
 		c.Plain("Timeout", 0, ops.Timeout[int](time.Hour)),

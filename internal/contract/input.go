@@ -69,7 +69,7 @@ type feed struct {
 	asked       bool
 	open, busy  bool
 	cancelled   bool
-	stragglers  int  // signals still to be sent in spite of a cancel
+	deaf        bool // it goes on in spite of a cancel
 	ended       bool // the terminal signal has begun
 	calledAfter int  // calls on the Subscription since then
 }
@@ -111,13 +111,12 @@ func (f *feed) flush() {
 
 func (f *feed) next() func() {
 	k, down := f.kit, f.down
-	if f.ended || f.endless || f.cancelled && f.stragglers == 0 {
+	if f.ended || f.endless || f.cancelled && !f.deaf {
 		return nil
 	}
 	more := f.sent < min(k.quota, f.most)
 	if more && stream.Spend(&f.demand) {
 		f.sent++
-		f.stragglers = max(f.stragglers-1, 0)
 		v := k.mint(f.base)
 		return func() { down.OnNext(v) }
 	}
@@ -134,11 +133,11 @@ func (k *Kit) release(n int) { k.update(func() { k.quota += n }) }
 // end makes each input complete after its values, or fail without waiting for demand.
 func (k *Kit) end(err error) { k.update(func() { k.ended, k.result = true, err }) }
 
-// straggle makes the inputs go on for two values and an ending in spite of a cancel.
+// straggle makes the inputs go on to their ending in spite of a cancel.
 func (k *Kit) straggle(err error) {
 	k.update(func() {
 		for _, f := range k.feeds {
-			f.stragglers = 3
+			f.deaf = true
 		}
 		if !k.ended {
 			k.quota += 2
