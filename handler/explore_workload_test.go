@@ -110,7 +110,7 @@ func newExploredWorkload(t testing.TB, vt *virtualtime.Scheduler) *exploredWorkl
 	length := int(at/time.Second) + 5
 	if oneIn(4) {
 		off := seconds(length)
-		w.toggles, w.props.CatchUpKeys = []time.Duration{off, off + seconds(10)}, random.IntN(2)*3
+		w.toggles, w.props.CatchUpKeys = []time.Duration{off, off + time.Second + seconds(10)}, random.IntN(2)*3
 	}
 	if oneIn(2) {
 		w.shutdown, w.deadline = time.Second+seconds(length), time.Duration(random.IntN(2))*seconds(6)

@@ -1,6 +1,10 @@
 // Package virtualtime runs pipelines and handlers on a clock that a test controls.
 // Hours pass in microseconds, and the result is the same on every run.
 //
+// [Verify] checks a Flux step by step, and [Marbles] checks it against a diagram. A
+// [Publisher] is a source for a test to drive. [Run] gives a test the clock itself,
+// and [Explore] repeats such a test under many orders of its tasks.
+//
 // The clock travels in a context, so production code is tested unchanged and tests
 // can run in parallel. Under that context:
 //

@@ -66,7 +66,8 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 	origin := p.vt.Elapsed()
 	p.after(m.time(d.start), func() { p.subscribe(f) })
 
-	last, g := d.width-1, &goal{}
+	last := d.width - 1
+	g := &goal{met: func() bool { return false }} // With a condition, one budget covers all instants.
 	end, ends := d.ending()
 	if ends && end.kind == onCancel {
 		last = end.tick

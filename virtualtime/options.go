@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/sluice/sluice/flux"
@@ -95,7 +96,7 @@ func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
 	return option{"TaskBudget", ofScheduler, func(cfg *config) {
 		cfg.budget = n
-		cfg.patience = max(defaultPatience, min(time.Duration(n), endOfTime/time.Microsecond)*time.Microsecond)
+		cfg.patience = max(defaultPatience, time.Duration(min(int64(n), math.MaxInt64/1000))*time.Microsecond)
 	}}
 }
 

@@ -1,0 +1,5 @@
+package virtualtime
+
+import "time"
+
+func (l *lane) Origin() time.Time { return l.r.cfg.start }
