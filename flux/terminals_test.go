@@ -218,7 +218,23 @@ func TestChanWithNoReceiverEndsWithItsContext(t *testing.T) {
 		synctest.Wait()
 		_, open := <-values
 		assert.False(t, open)
-		assert.Equal(t, meter{read: 2, cancelled: true}, m)
-		assert.Equal(t, []int{1}, discarded())
+		assert.True(t, m.cancelled)
+		assert.LessOrEqual(t, m.read, 2+256, "one received, one being sent, and the prefetch")
+		unread, err := flux.Range(1, m.read-1).Collect(t.Context())
+		require.NoError(t, err)
+		assert.ElementsMatch(t, unread, discarded())
+	})
+}
+
+func TestChanDeliversWhileItsSourceBlocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		values, wait := flux.Create(func(ctx context.Context, out *flux.Emitter[int]) {
+			out.Next(1)
+			<-ctx.Done()
+		}).Chan(ctx)
+		assert.Equal(t, 1, <-values)
+		cancel()
+		require.ErrorIs(t, wait(), context.Canceled)
 	})
 }
