@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/stream"
+	"github.com/sluice/sluice/scheduler"
 )
 
 // FromChan emits what it receives from ch, on a goroutine that exists only while
@@ -80,7 +82,7 @@ func (s *chanSource[T]) emit() bool {
 // error, if any. To stop early, end ctx: otherwise the goroutine waits for a
 // receiver for ever.
 //
-// Demand: as for [Flux.All].
+// Demand: prefetches up to 256 values.
 func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) {
 	out := make(chan T)
 	var sender sync.WaitGroup
@@ -96,7 +98,11 @@ func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) 
 }
 
 func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
-	for v, err := range f.All(ctx) {
+	// Apart from the sender, so that a source that blocks does not keep values from it.
+	apart := New(func(ctx context.Context, down Subscriber[T]) {
+		stream.AttachOn(ctx, scheduler.NewBounded(2), f, down)
+	})
+	for v, err := range apart.All(ctx) {
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func Create[T any](start func(ctx context.Context, out *Emitter[T])) Flux[T] {
 		out := &Emitter[T]{}
 		source := &out.source
 		source.Init(ctx, source, down)
-		ctx, source.unregister = context.WithCancel(source.Env)
+		ctx, source.unregister = context.WithCancel(source.Env) //nolint:gosec // Stop and Finish call it.
 		source.OnSubscribe(nil)
 		source.Env.Timers.HandOff() // start may block.
 		if err := try(func() { start(ctx, out) }); err != nil {

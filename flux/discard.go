@@ -13,7 +13,8 @@ import (
 // type T that a stage accepted and will not deliver, so that it can be released
 // or acknowledged. Such a value is reported exactly once. Values that a source
 // never emitted, or that a function such as Map's has turned into something
-// else, are not reported.
+// else, are not reported. Nor are those inside a group or window that was emitted
+// complete and never subscribed: they belong to whoever received it.
 //
 // Hooks add up: one for each type, say. A hook may be called from any goroutine,
 // and shortly after the pipeline's ending. Its panic is logged.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -59,6 +60,7 @@ type fromFunc[T any] struct {
 	interrupt context.CancelFunc
 	requested bool
 	cancelled bool
+	inPlace   atomic.Bool // Schedule has not returned, so Run may be on a timer's goroutine
 }
 
 func (c *fromFunc[T]) Request(n int64) {
@@ -69,7 +71,15 @@ func (c *fromFunc[T]) Request(n int64) {
 	if !start {
 		return
 	}
-	if err := stream.Wake(c.env, c.on, c); err != nil {
+	foreign := stream.PoolOf(c.on) == nil
+	if foreign {
+		c.inPlace.Store(true)
+	}
+	err := stream.Wake(c.env, c.on, c)
+	if foreign {
+		c.inPlace.Store(false)
+	}
+	if err != nil {
 		c.down.OnError(err)
 	}
 }
@@ -92,7 +102,7 @@ func (c *fromFunc[T]) isCancelled() bool {
 
 func (c *fromFunc[T]) Run() {
 	parent := c.env.OnWorker()
-	if stream.PoolOf(c.on) == nil { // Any other scheduler may have run this in place.
+	if c.inPlace.Load() {
 		parent = c.env
 		c.env.Timers.HandOff()
 	}

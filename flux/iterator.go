@@ -86,6 +86,9 @@ func (s *seqSource[T]) pull() (v T, more bool, err error) {
 // Demand: a source that answers at once is asked for one value per turn of the
 // loop. One that answers later is prefetched, up to 256 values.
 //
+// The loop cannot turn while a source is blocking its goroutine. If such a source
+// is read ahead, as SampleTimeout reads [FromSeq], put SubscribeOn after it.
+//
 // Reactor: Flux.toIterable.
 func (f Flux[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

@@ -41,13 +41,14 @@ func (f Flux[T]) Subscribe(ctx context.Context, s Subscriber[T]) {
 // guard stands between a pipeline and its subscriber. It enforces, in one place,
 // the rules that would otherwise cost every stage something.
 type guard[T any] struct {
-	up        stream.Arbiter
-	serial    stream.Serial
-	env       *env.Env
-	down      Subscriber[T]
-	ctxDone   <-chan struct{}
-	unwatch   func() bool
-	cancelled atomic.Bool
+	up         stream.Arbiter
+	serial     stream.Serial
+	env        *env.Env
+	down       Subscriber[T]
+	ctxDone    <-chan struct{}
+	unwatch    func() bool
+	subscribed atomic.Bool
+	cancelled  atomic.Bool
 }
 
 func (g *guard[T]) Request(n int64) {
@@ -63,7 +64,13 @@ func (g *guard[T]) Cancel() {
 	g.abort(context.Canceled)
 }
 
-func (g *guard[T]) OnSubscribe(up Subscription) { g.up.Switch(up) }
+func (g *guard[T]) OnSubscribe(up Subscription) {
+	if g.subscribed.Swap(true) {
+		up.Cancel() // Reactive Streams rule 2.5.
+		return
+	}
+	g.up.Switch(up)
+}
 
 func (g *guard[T]) OnNext(v T) {
 	// The watcher alone would let a fast source run on for a while.

@@ -8,12 +8,16 @@ import (
 	"github.com/sluice/sluice/sink"
 )
 
+// largeShelf is the use after which an empty map is replaced, as maps do not shrink.
+const largeShelf = 1024
+
 // A shelf is what catching up needs: the latest pending event of every key. Only
 // that one is ever kept, so an event that returns cannot overtake a newer one.
 type shelf[E any] struct {
-	latest   map[keys]shelved[E] // nil unless catching up is on
-	reserved int                 // keys that count against CatchUpKeys
-	closed   bool                // the source has completed, so nothing more is kept
+	latest    map[keys]shelved[E] // nil unless catching up is on
+	reserved  int                 // keys that count against CatchUpKeys
+	forgotten int                 // entries deleted since latest was made
+	closed    bool                // the source has completed, so nothing more is kept
 }
 
 type shelved[E any] struct {
@@ -28,6 +32,9 @@ func (s *shelf[E]) forget(e *event[E]) {
 	if entry := s.latest[e.keys]; entry.event == e {
 		if delete(s.latest, e.keys); entry.reserved {
 			s.reserved--
+		}
+		if s.forgotten++; len(s.latest) == 0 && s.forgotten > largeShelf {
+			s.latest, s.forgotten = map[keys]shelved[E]{}, 0
 		}
 	}
 }
@@ -107,14 +114,6 @@ func (r *run[E]) admit(e *event[E]) bool {
 	return true
 }
 
-// urgent spares an event that returns a second quiet period.
-func (r *run[E]) urgent() func(*event[E]) bool {
-	if r.props.CatchUpKeys == 0 {
-		return nil
-	}
-	return func(e *event[E]) bool { return e.returned }
-}
-
 // skipIfDisabled deals with an event whose turn has come while the handler is
 // disabled. It returns the event if that was skipped, and nil if it was kept or a
 // newer one will be.
@@ -140,7 +139,7 @@ func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) 
 		if e.handling != nil {
 			e.handling.dequeue()
 		}
-		e.handling, e.returned = nil, true
+		e.handling, e.returned, e.buffered = nil, true, false // Its quiet period is over.
 		r.move(e, kept)
 		r.unlockAndReopen()
 	default:

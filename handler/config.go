@@ -27,8 +27,9 @@ type Config[E any] struct {
 	// Handle does the work, and may block. An error or a panic is a failed attempt.
 	// Its context ends only if the event is abandoned.
 	Handle func(context.Context, E) error
-	// OnOutcome, if set, is called once for each accepted event. It must be quick
-	// and must not wait on the handler, as it runs on the pipeline's goroutines.
+	// OnOutcome, if set, is called once for each accepted event. It must be quick,
+	// and must not wait on the handler. It may run inside Emit, TryEmit, Shutdown or
+	// Enable, so their callers must hold no lock that it takes.
 	OnOutcome func(context.Context, Result[E])
 	// Properties are copied. If nil, they are [DefaultProperties].
 	Properties *Properties

@@ -9,7 +9,7 @@
 //		operators.RunOn[flux.Flux[*event[E]]](r.rails),
 //		operators.Rails(operators.FlatMap(flux.Compose(
 //			r.debounce(),
-//			operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
+//			operators.PublishOn[*event[E]](r.dispatch, operators.Prefetch(1)),
 //			operators.ConcatMap(r.handleIfEnabled),
 //		), operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,

@@ -18,6 +18,7 @@ type event[E any] struct {
 	prev, next *event[E]
 	handling   *handling[E]
 	place      place
+	buffered   bool // it waited to enter the pipeline
 	returned   bool // it was kept while the handler was disabled
 
 	progress atomic.Uint32

@@ -15,7 +15,7 @@ func (r *run[E]) createFlux(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 		operators.RunOn[flux.Flux[*event[E]]](r.rails),
 		operators.Rails(operators.FlatMap(flux.Compose(
 			r.debounce(),
-			operators.PublishOn[*event[E]](r.rails, operators.Prefetch(1)),
+			operators.PublishOn[*event[E]](r.dispatch, operators.Prefetch(1)),
 			operators.ConcatMap(r.handleIfEnabled),
 		), operators.Concurrency(math.MaxInt))),
 		operators.Sequential,
@@ -56,7 +56,7 @@ func (r *run[E]) sampleTimeout() flux.Operator[*event[E], *event[E]] {
 		Quiet:   r.props.DebounceTime,
 		MaxWait: r.props.MaxWait,
 		Merge:   r.supersede,
-		Urgent:  r.urgent(),
+		Arrival: r.arrival,
 	})
 }
 

@@ -14,6 +14,7 @@ type intake struct {
 	source  flux.Subscription
 	demand  int64 // from the stages below, and not yet passed on
 	asked   int64 // events requested and not yet received
+	started bool  // there has been a request from below
 	lifted  bool  // the limits no longer apply
 	pending int   // events in the pipeline
 	waiting int   // partitions waiting for a worker
@@ -44,31 +45,39 @@ func (g *gate[E]) OnNext(e *event[E]) {
 	if e.place == inBuffer {
 		r.move(e, inPipeline)
 	}
+	buffered := e.has(listed)
+	e.buffered = buffered
 	r.intake.asked--
 	more := r.grant()
 	r.enter(e)
 	g.Subscriber.OnNext(e)
-	if more > 0 {
-		r.intake.source.Request(more)
+	if buffered {
+		r.requestElsewhere(more)
+	} else {
+		r.request(more)
 	}
 }
 
 func (g *gate[E]) Request(n int64) {
-	g.run.adjustGate(func(in *intake) { in.demand += min(n, flux.Unbounded-in.demand) })
+	r := g.run
+	r.mu.Lock()
+	r.intake.demand += min(n, flux.Unbounded-r.intake.demand)
+	if r.intake.started {
+		r.unlockAndReopen()
+		return
+	}
+	r.intake.started = true
+	more := r.grant()
+	r.mu.Unlock()
+	r.request(more)
 }
 
 func (g *gate[E]) Cancel() { g.run.intake.source.Cancel() }
 
-func (r *run[E]) liftLimits() { r.adjustGate(func(in *intake) { in.lifted = true }) }
-
-func (r *run[E]) adjustGate(change func(*intake)) {
+func (r *run[E]) liftLimits() {
 	r.mu.Lock()
-	change(&r.intake)
-	more := r.grant()
-	r.mu.Unlock()
-	if more > 0 {
-		r.intake.source.Request(more)
-	}
+	r.intake.lifted = true
+	r.unlockAndReopen()
 }
 
 // grant returns how many events the caller must now request. It needs the lock.
@@ -90,13 +99,25 @@ func (r *run[E]) grant() int64 {
 	return in.asked
 }
 
-// unlockAndReopen follows a change that may have made room. The request is made
-// elsewhere, as it lets in the whole backlog and the caller may be a worker.
+// unlockAndReopen follows a change that may have made room.
 func (r *run[E]) unlockAndReopen() {
 	more := r.grant()
 	r.mu.Unlock()
-	if more > 0 {
-		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.intake.source.Request(more) }) // It has no cap.
+	r.requestElsewhere(more)
+}
+
+func (r *run[E]) request(n int64) {
+	if n > 0 {
+		r.intake.source.Request(n)
+	}
+}
+
+// requestElsewhere is for when there may be a backlog. Whoever requests it has to
+// deliver it, for as long as publishers keep it up, and the caller is a publisher,
+// a worker or a rail with work of its own.
+func (r *run[E]) requestElsewhere(n int64) {
+	if n > 0 {
+		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.request(n) }) // It has no cap.
 	}
 }
 

@@ -24,6 +24,7 @@ type DebouncingParallelHandler[E any] struct {
 	run          *run[E]
 	sink         *sink.Sink[*event[E]]
 	subscription flux.Subscription
+	values       context.Context //nolint:containedctx // Those of New, such as the clock.
 }
 
 // New starts a handler, which runs until [DebouncingParallelHandler.Shutdown]. It
@@ -34,11 +35,11 @@ func New[E any](ctx context.Context, cfg Config[E]) (*DebouncingParallelHandler[
 	if err != nil {
 		return nil, err
 	}
-	h := &DebouncingParallelHandler[E]{sink: sink.NewMulticast[*event[E]](p.props.BufferSize)}
+	h := &DebouncingParallelHandler[E]{values: context.WithoutCancel(ctx), sink: sink.NewMulticast[*event[E]](p.props.BufferSize)}
 	flux.Defer(func(ctx context.Context) flux.Flux[*event[E]] {
 		h.run = p.newRun(ctx)
 		return h.run.start(h.sink.Flux())
-	}).Subscribe(context.WithoutCancel(ctx), (*outflow[E])(h))
+	}).Subscribe(h.values, (*outflow[E])(h))
 	return h, nil
 }
 
@@ -93,8 +94,7 @@ func (h *DebouncingParallelHandler[E]) emitted(e *event[E], err error) error {
 // when it returns, as [Handled] if it succeeded; calling Shutdown again waits for
 // that. Handle must not wait for Shutdown, which would be waiting for it.
 func (h *DebouncingParallelHandler[E]) Shutdown(ctx context.Context) error {
-	h.sink.Complete()
-	h.run.liftLimits()
+	h.beginShutdown()
 	err := scheduler.Await(h.onClock(ctx), h.run.ledger.closed)
 	if err == nil {
 		return nil
@@ -118,7 +118,7 @@ func (h *DebouncingParallelHandler[E]) Observe(fn func(Attempt)) (stop func()) {
 // onClock gives ctx the handler's clock if it has none, so that a wait with a
 // plain context drives virtual time, and does not hang beside it.
 func (h *DebouncingParallelHandler[E]) onClock(ctx context.Context) context.Context {
-	return withFallback{ctx, h.run.ctx}
+	return withFallback{ctx, h.values}
 }
 
 //nolint:containedctx // It is a context.

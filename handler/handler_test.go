@@ -2,6 +2,7 @@ package handler_test
 
 import (
 	"context"
+	"io/fs"
 	"log/slog"
 	"runtime"
 	"testing"
@@ -141,6 +142,16 @@ func TestNoPanicEndsThePipeline(t *testing.T) {
 type panicWriter struct{}
 
 func (panicWriter) Write([]byte) (int, error) { panic("writer") }
+
+func TestANilPointerAsAnErrorIsRetriedLikeAnyOther(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		c.Handle = func(context.Context, job) error { return (*fs.PathError)(nil) }
+	}, func(r *rig) {
+		r.at(0, job{id: "A"}, job{id: "B", key: "k"})
+		r.at(time.Minute)
+		assert.Equal(t, handler.Stats{Accepted: 2, Failed: 2, Retries: 6, Enabled: true}, r.Stats())
+	})
+}
 
 func TestGoexitInHandleIsAFailedAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -35,7 +35,10 @@ func (r *run[E]) queue(e *event[E]) *handling[E] {
 // Retry implements operators.RetryPolicy with Reactor's backoff.
 func (h *handling[E]) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
 	backoff := operators.Backoff(h.run.props.RetryCount, h.run.props.Backoff).BeforeRetry(h.logRetry)
-	return backoff.Retry(ctx, signal).Transform(operators.DoOnNext(func(struct{}) { h.enqueue() }))
+	return backoff.Retry(ctx, signal).Transform(
+		operators.PublishOn[struct{}](h.run.dispatch),
+		operators.DoOnNext(func(struct{}) { h.enqueue() }),
+	)
 }
 
 // enqueue counts the partition as waiting for a worker.
@@ -104,21 +107,20 @@ func (h *handling[E]) begin(lag time.Duration) bool {
 
 func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
 	r, e := h.run, h.event
+	defer r.idle()
 	r.logProcessed(e, attempt)
 	r.notifyObservers(attempt)
 	r.mu.Lock()
 	h.running, h.lastErr = false, attempt.Err
 	switch {
 	case attempt.Err == nil:
+		defer e.group.release()
 		r.settleAndUnlock(e, &Result[E]{Outcome: Handled})
-		e.group.release()
-		r.mu.Lock()
 	case r.ledger.cause != nil || ctx.Err() != nil:
 		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
-		r.mu.Lock()
+	default:
+		r.mu.Unlock()
 	}
-	r.ledger.idle()
-	r.mu.Unlock()
 }
 
 // giveUp follows the last attempt.

@@ -11,9 +11,11 @@ import (
 type ledger[E any] struct {
 	oldest, newest *event[E]
 
-	cause  error         // why the run ended; nil until it has
-	busy   int           // calls of Handle, and abandonments, that are yet to be reported
-	closed chan struct{} // once the run has ended and nothing is busy
+	cause     error         // why the run ended; nil until it has
+	abandoned *[]Result[E]  // from then until they are reported
+	busy      int           // calls of Handle and of OnOutcome that are running or owed
+	closed    chan struct{} // once the run has ended and nothing is busy
+	isClosed  bool
 }
 
 func (l *ledger[E]) add(e *event[E]) {
@@ -39,9 +41,13 @@ func (l *ledger[E]) remove(e *event[E]) {
 	e.prev, e.next = nil, nil
 }
 
-// idle undoes one busy++. It needs the lock.
-func (l *ledger[E]) idle() {
-	if l.busy--; l.busy == 0 && l.cause != nil {
+// idle undoes one busy++.
+func (r *run[E]) idle() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := &r.ledger
+	if l.busy--; l.busy == 0 && l.cause != nil && !l.isClosed {
+		l.isClosed = true
 		close(l.closed)
 	}
 }
@@ -85,11 +91,14 @@ func (r *run[E]) supersede(old, next *event[E]) *event[E] {
 }
 
 func (r *run[E]) settleAndUnlock(e *event[E], result *Result[E]) {
-	first := r.strike(e, result)
-	r.unlockAndReopen()
-	if first {
-		r.report(result)
+	if !r.strike(e, result) || r.cfg.OnOutcome == nil {
+		r.unlockAndReopen()
+		return
 	}
+	r.ledger.busy++
+	defer r.idle()
+	r.unlockAndReopen()
+	r.report(result)
 }
 
 // strike takes e off the ledger and completes its result. It needs the lock.
@@ -124,11 +133,11 @@ func (r *run[E]) report(result *Result[E]) {
 }
 
 // end abandons every pending event, but for those whose call is running: each of
-// these is reported when its call returns.
+// these is reported when its call returns. reportAbandoned must follow.
 func (r *run[E]) end(cause error) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.ledger.cause != nil {
-		r.mu.Unlock()
 		return
 	}
 	r.ledger.cause = cause
@@ -142,14 +151,22 @@ func (r *run[E]) end(cause error) {
 		}
 		e = next
 	}
-	r.mu.Unlock()
-	r.logAbandoned(len(abandoned), cause)
-	for i := range abandoned {
-		r.report(&abandoned[i])
-	}
+	r.ledger.abandoned = &abandoned
+}
+
+func (r *run[E]) reportAbandoned() {
 	r.mu.Lock()
-	r.ledger.idle()
+	abandoned, cause := r.ledger.abandoned, r.ledger.cause
+	r.ledger.abandoned = nil
 	r.mu.Unlock()
+	if abandoned == nil {
+		return
+	}
+	defer r.idle()
+	r.logAbandoned(len(*abandoned), cause)
+	for i := range *abandoned {
+		r.report(&(*abandoned)[i])
+	}
 }
 
 func (r *run[E]) ended() bool {

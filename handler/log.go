@@ -16,7 +16,11 @@ func (r *run[E]) write(level slog.Level, message string, attrs ...slog.Attr) {
 	_ = try(func() { r.log.LogAttrs(r.ctx, level, message, attrs...) })
 }
 
-func (r *run[E]) logs(level slog.Level) bool { return r.log.Enabled(r.ctx, level) }
+func (r *run[E]) logs(level slog.Level) (enabled bool) {
+	var ignored error
+	defer flux.Recover(&ignored)
+	return r.log.Enabled(r.ctx, level)
+}
 
 func (r *run[E]) about(e *event[E], level slog.Level, message string, attrs ...slog.Attr) {
 	if r.logs(level) {
@@ -37,7 +41,9 @@ func (r *run[E]) identify(e *event[E]) string {
 
 // errorAttr is the error, with the stack if it is a panic.
 func errorAttr(err error) slog.Attr {
-	if panicked, ok := errors.AsType[*flux.PanicError](err); ok {
+	var panicked *flux.PanicError
+	_ = try(func() { errors.As(err, &panicked) }) // The Unwrap of a nil pointer panics.
+	if panicked != nil {
 		return slog.Group("", "error", err, "stack", string(panicked.Stack))
 	}
 	return slog.Any("error", err)
@@ -79,7 +85,7 @@ func (r *run[E]) logProcessed(e *event[E], attempt Attempt) {
 	}
 	took := slog.Duration("took", attempt.Duration)
 	r.about(e, slog.LevelDebug, "processed event", took)
-	if attempt.Duration > r.props.DebounceTime {
+	if limit := r.props.DebounceTime; limit > 0 && attempt.Duration > limit {
 		r.about(e, slog.LevelWarn, "handler is too slow", took)
 	}
 }

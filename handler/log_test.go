@@ -67,6 +67,13 @@ level=WARN msg="handler is disabled"
 `, text.String())
 }
 
+func TestWithNoDebounceTimeNoCallIsTooSlow(t *testing.T) {
+	var text strings.Builder
+	withRig(t, func(c *handler.Config[job]) { c.Logger, c.Properties.DebounceTime = logTo(&text, slog.LevelWarn), 0 },
+		func(r *rig) { r.at(0, job{id: "A", takes: time.Second}) })
+	assert.Empty(t, text.String())
+}
+
 func TestLagCountsFromTheEventsTimestamp(t *testing.T) {
 	var happened time.Time
 	withRig(t, func(c *handler.Config[job]) { c.Timestamp = func(job) time.Time { return happened } }, func(r *rig) {

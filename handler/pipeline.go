@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -20,9 +21,9 @@ type Pipeline[E any] struct {
 	log   *slog.Logger
 	power *powerSwitch
 
-	workers    scheduler.Scheduler
-	rails      scheduler.Scheduler // never runs Handle, so it is never blocked
-	gatekeeper scheduler.Scheduler
+	workers  scheduler.Scheduler
+	rails    scheduler.Scheduler // never runs Handle, so it is never blocked
+	dispatch scheduler.Scheduler // hands attempts to the workers
 
 	spares    sync.Pool // of *event[E]
 	observers atomic.Pointer[[]*observer]
@@ -41,16 +42,19 @@ func NewPipeline[E any](cfg Config[E]) (*Pipeline[E], error) {
 		return nil, err
 	}
 	p := &Pipeline[E]{
-		cfg:        cfg,
-		props:      *cfg.Properties,
-		log:        cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name),
-		workers:    cfg.Scheduler,
-		rails:      scheduler.NewParallel(),
-		gatekeeper: scheduler.NewParallel(),
-		runs:       map[*run[E]]struct{}{},
+		cfg:     cfg,
+		props:   *cfg.Properties,
+		log:     cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name),
+		workers: cfg.Scheduler,
+		rails:   scheduler.NewParallel(),
+		runs:    map[*run[E]]struct{}{},
 	}
 	if p.workers == nil {
 		p.workers = scheduler.NewBounded(p.props.WorkersPerCore, scheduler.PerCore())
+	}
+	p.dispatch = p.rails
+	if _, ours := p.workers.(*scheduler.Pool); !ours {
+		p.dispatch = scheduler.NewBounded(math.MaxInt) // Its Schedule may block, or run Handle in place.
 	}
 	p.power = cmp.Or(cfg.Disabling, NewDisablingService()).register(cfg.Name, p.props.enabledAtStartUp(cfg.Name), p.log)
 	return p, nil
@@ -63,16 +67,18 @@ func (p *Pipeline[E]) Name() string { return p.cfg.Name }
 // skipped. Each subscription has partitions and limits of its own; all share the
 // workers and the [Stats]. An event whose key function panics is logged and refused.
 //
-// Demand: source is read up to the limits. A partition stops once 32 of its events
-// wait to be emitted.
+// Demand: source is read up to the limits. A subscriber that stops requesting soon
+// holds up the handling too.
 //
 // Termination: when source completes, every quiet period ends at once, and the
 // result completes after the last outcome. An error from source is passed on at
-// once. That, or a cancel, abandons what is pending.
+// once. That, or a cancel, abandons what is pending. OnOutcome hears of that, and
+// the discard hook does not.
 func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return flux.Defer(func(ctx context.Context) flux.Flux[E] {
 		r := p.newRun(ctx)
-		return flux.Pipe(r.start(r.wrap(source)),
+		return flux.Pipe2(r.start(r.wrap(source)),
+			operators.PublishOn[*event[E]](scheduler.NewBounded(1)), // No worker waits for the subscriber.
 			operators.Handle(func(e *event[E], out *operators.SynchronousSink[E]) {
 				if e != nil {
 					out.Next(e.value)

@@ -13,7 +13,8 @@ import (
 // means zero. To override a property for one handler, give it a changed copy.
 type Properties struct {
 	// DebounceTime is how long a debounce key must be quiet before its last event
-	// is handled. A call that takes longer is logged as too slow. Default 2 s.
+	// is handled. Unless it is 0, a call that takes longer is logged as too slow.
+	// Default 2 s.
 	DebounceTime time.Duration
 	// MaxWait bounds how long newer events can put off a key's handling. With 0,
 	// the default, a key that never goes quiet is never handled.
@@ -43,7 +44,7 @@ type Properties struct {
 	MaxPending int
 	// CatchUpKeys is for how many keys a disabled handler keeps the last event, to
 	// handle it once enabled. With 0, the default, all are skipped. Kept events do
-	// not count towards MaxPending.
+	// not count towards MaxPending, and on enabling they all return at once.
 	CatchUpKeys int
 	// Enable says, by handler name, which handlers start enabled. A missing name
 	// does. A key of only lower-case letters and digits, which is all that an

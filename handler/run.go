@@ -17,6 +17,8 @@ type run[E any] struct {
 	ctx   context.Context //nolint:containedctx // It has the clock, and lasts as long as the run.
 	began time.Time
 
+	gatekeeper scheduler.Scheduler // lets in a backlog
+
 	live [2]atomic.Int64 // groups, by kind
 
 	// Under the Pipeline's lock.
@@ -26,7 +28,7 @@ type run[E any] struct {
 }
 
 func (p *Pipeline[E]) newRun(ctx context.Context) *run[E] {
-	r := &run[E]{Pipeline: p, ctx: ctx, began: scheduler.Now(ctx)}
+	r := &run[E]{Pipeline: p, ctx: ctx, began: scheduler.Now(ctx), gatekeeper: scheduler.NewBounded(1)}
 	r.ledger.closed = make(chan struct{})
 	return r
 }
@@ -37,10 +39,13 @@ func (r *run[E]) start(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 	r.mu.Lock()
 	r.runs[r] = struct{}{}
 	r.mu.Unlock()
+	// Abandoned events are reported only once running calls have been cancelled,
+	// since a hook may need something that such a call holds.
 	return r.createFlux(source.Transform(operators.DoOnError[*event[E]](r.end))).Transform(
 		operators.DoOnError[*event[E]](r.end),
-		operators.DoOnTerminate[*event[E]](func() { r.end(ErrClosed) }),
+		operators.DoOnTerminate[*event[E]](func() { r.end(ErrClosed); r.reportAbandoned() }),
 		operators.DoOnCancel[*event[E]](func() { r.end(r.whyCancelled()) }),
+		operators.DoFinally[*event[E]](func(operators.Ending) { r.reportAbandoned() }),
 	)
 }
 
@@ -95,6 +100,16 @@ func (r *run[E]) wrap(source flux.Flux[E]) flux.Flux[*event[E]] {
 			}
 		}),
 	)
+}
+
+// arrival starts a quiet period when its event was emitted, however late a rail
+// subscribes to the partition. One that was buffered waits in full, as newer events
+// of its key may be behind it.
+func (r *run[E]) arrival(e *event[E]) time.Time {
+	if e.buffered {
+		return time.Time{}
+	}
+	return r.began.Add(e.emitted)
 }
 
 func (r *run[E]) elapsed() time.Duration { return scheduler.Since(r.ctx, r.began) }

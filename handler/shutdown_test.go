@@ -88,3 +88,36 @@ func TestShutdownWithAContextThatHasEnded(t *testing.T) {
 		assert.Equal(t, handler.Stats{Accepted: 5, Abandoned: 5, Enabled: true}, r.Stats())
 	})
 }
+
+func TestShutdownCancelsCallsBeforeItReportsAbandonedEvents(t *testing.T) {
+	var running context.Context
+	withRig(t, func(c *handler.Config[job]) {
+		handle, record := c.Handle, c.OnOutcome
+		c.Handle = func(ctx context.Context, j job) error { running = ctx; return handle(ctx, j) }
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			assert.Error(t, running.Err(), "the hook might need a lock that the call holds")
+			record(ctx, result)
+		}
+	}, func(r *rig) {
+		r.at(0, job{id: "running", takes: time.Hour}, job{id: "behind", key: "k"})
+		assert.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		assert.Equal(t, handler.Abandoned, r.results["behind"].Outcome)
+	})
+}
+
+func TestASecondShutdownWaitsForAHookThatIsRunning(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		record := c.OnOutcome
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			if result.Outcome == handler.Superseded {
+				assert.NoError(t, scheduler.Sleep(ctx, time.Minute))
+			}
+			record(ctx, result)
+		}
+	}, func(r *rig) {
+		r.at(0, job{id: "old"}, job{id: "new"})
+		assert.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		require.NoError(t, r.Shutdown(r.ctx))
+		assert.Equal(t, map[string]handler.Outcome{"old": handler.Superseded, "new": handler.Abandoned}, r.outcomes())
+	})
+}

@@ -77,7 +77,7 @@ func (s *switchIfEmpty[T]) OnComplete() {
 		return
 	}
 	s.settled = true
-	s.Play(s.other, s)
+	s.PlayLast(s.other, s)
 }
 
 // DefaultIfEmpty emits value if the source completes without one. With x:

@@ -47,7 +47,7 @@ func (r *resume[T]) OnError(cause error) {
 	if r.fallback = nil; err != nil {
 		next = flux.Error[T](errors.Join(err, cause))
 	}
-	r.Play(next, r)
+	r.PlayLast(next, r)
 }
 
 // OnErrorReturn emits value and completes if the source fails. Given targets, it

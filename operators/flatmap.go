@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -139,7 +140,13 @@ func MapConcurrent[T, R any](
 					if !claim() {
 						return result, context.Canceled
 					}
-					return fn(ctx, v)
+					if panicked := try(func() { result, err = fn(ctx, v) }); panicked != nil {
+						err = panicked
+					}
+					if skipped := env.Of(pipeline).Skip != nil && ctx.Err() == nil; err != nil && !skipped {
+						flux.Discard(pipeline, v)
+					}
+					return result, err
 				})
 			})
 		}, len(opts) == 0, []FlatMapOption{Concurrency(n)})

@@ -59,9 +59,15 @@ type groupState uint8
 
 const (
 	unsubscribed groupState = iota
+	// An opening group is delivering its backlog on the goroutine that subscribed.
+	// It earns the source no demand meanwhile, or a busy key would never let that
+	// goroutine go.
+	opening
 	subscribed
 	closed
 )
+
+func (s groupState) read() bool { return s == opening || s == subscribed }
 
 func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
 	p := g.parent
@@ -70,14 +76,20 @@ func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
 	first := g.Reserve(down)
 	g.Unlock()
 	if first && g.state == unsubscribed {
-		p.move(g, subscribed)
+		p.move(g, opening)
 	}
 	p.settle()
-	if first {
-		g.Open()
-	} else {
+	if !first {
 		stream.Dismiss(down, errGroupTaken)
+		return
 	}
+	g.Open()
+	p.Lock()
+	if g.state == opening {
+		g.state = subscribed
+	}
+	p.owed, p.withheld = p.owed+p.withheld, 0
+	p.settle()
 }
 
 func (g *group[K, T]) Claim() bool {

@@ -72,6 +72,7 @@ type groupBy[K comparable, T any] struct {
 	values      uint64
 	outstanding int64 // requested from the source and not yet received
 	owed        int64 // places in the prefetch that are free again
+	withheld    int64 // places that are free, but for a group that is opening
 	allowed     int32 // values that count against the allowance, not the prefetch
 	readers     int32 // subscribed groups
 
@@ -117,20 +118,19 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	}
 	g.holds.Add(1)
 	g.Queue.Push(v)
-	if g.state == subscribed {
-		p.Unlock()
-		g.Flush()
-		return
-	}
 	g.Unlock()
-	p.allow(g, 1)
+	if g.state == unsubscribed {
+		p.allow(g, 1)
+	}
 	p.settle()
+	g.Lock()
+	g.Flush()
 }
 
 func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
 	defer flux.Recover(&err)
 	// Comparing also raises here the panic that an unhashable key would under the lock.
-	if key = p.key(v); key != key { //nolint:gocritic,staticcheck // True of NaN.
+	if key = p.key(v); key != key { //nolint:gocritic // True of NaN.
 		return key, fmt.Errorf("operators.GroupBy: the key %v is not equal to itself", key)
 	}
 	return key, nil
@@ -168,20 +168,23 @@ func (p *groupBy[K, T]) allow(g *group[K, T], n int32) {
 // consumed frees the place of a value that has left g.
 func (p *groupBy[K, T]) consumed(g *group[K, T]) {
 	p.Lock()
-	if g.allowed > 0 {
+	switch {
+	case g.allowed > 0:
 		g.allowed--
 		p.allowed--
-	} else {
+	case g.state == opening:
+		p.withheld++
+	default:
 		p.owed++
 	}
 	p.settle()
 }
 
 func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
-	if g.state == subscribed {
+	if g.state.read() {
 		p.readers--
 	}
-	if to == subscribed {
+	if to.read() {
 		p.readers++
 	} else if g.state != closed {
 		p.groups.remove(g.key)
@@ -311,7 +314,7 @@ func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
 	groups := p.byLastValue()
 	heard := make([]bool, len(groups))
 	for i, g := range groups {
-		heard[i] = g.state == subscribed
+		heard[i] = g.state.read()
 	}
 	p.Unlock()
 	if cancelSource {

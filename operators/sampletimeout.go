@@ -43,8 +43,9 @@ type SampleConfig[T any] struct {
 	// OnSuperseded is given each value that was replaced or merged. If neither it
 	// nor Merge is set, such a value is discarded.
 	OnSuperseded func(T)
-	// Urgent picks out values that fall due as soon as they come.
-	Urgent func(T) bool
+	// Arrival is when a value came, for one that may have been queued on its way
+	// here. Its waits count from then, or from now if it is the zero time.
+	Arrival func(T) time.Time
 }
 
 // SampleTimeoutWith is [SampleTimeout] with a bound on the wait, and a say in what
@@ -85,19 +86,22 @@ func (s *sampleTimeout[T]) OnNext(v T) {
 	}
 }
 
-func (s *sampleTimeout[T]) accept(v T) error {
-	quiet := s.cfg.Quiet
-	if s.cfg.Urgent != nil {
-		urgent, err := apply(s.cfg.Urgent, v)
-		if err != nil {
-			s.Drop(v)
-			return err
-		}
-		if urgent {
-			quiet = 0
+func (s *sampleTimeout[T]) arrival(v T) (at time.Duration, err error) {
+	if s.cfg.Arrival != nil {
+		defer flux.Recover(&err)
+		if t := s.cfg.Arrival(v); !t.IsZero() {
+			return t.Sub(s.Env.Timers.Origin()), nil
 		}
 	}
-	now := s.Env.Timers.Elapsed()
+	return s.Env.Timers.Elapsed(), nil
+}
+
+func (s *sampleTimeout[T]) accept(v T) error {
+	now, err := s.arrival(v)
+	if err != nil {
+		s.Drop(v)
+		return err
+	}
 	s.Lock()
 	old, superseded := s.withdraw()
 	if !superseded {
@@ -113,7 +117,7 @@ func (s *sampleTimeout[T]) accept(v T) error {
 	}
 	s.hold(v)
 	if !s.Ended() {
-		s.Env.Timers.Set(&s.timer, min(env.Later(now, quiet), s.deadline))
+		s.Env.Timers.Set(&s.timer, min(env.Later(now, s.cfg.Quiet), s.deadline))
 	}
 	s.Flush()
 	switch {

@@ -3,11 +3,9 @@ package operators
 import (
 	"context"
 	"math"
-	"sync"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -94,54 +92,6 @@ func (p *publishOn[T]) Deliver(v T) {
 func SubscribeOn[T any](s scheduler.Scheduler) flux.Operator[T, T] {
 	check.NotNil("operators.SubscribeOn", "scheduler", s != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			o := &subscribeOn[T]{on: s, source: source, scheduled: true}
-			o.Env, o.Down = env.Of(ctx), down
-			down.OnSubscribe(o)
-			o.wake()
-		})
-	}
-}
-
-type subscribeOn[T any] struct {
-	stream.Interruptible[T]
-	on     scheduler.Scheduler
-	source flux.Flux[T]
-
-	mu         sync.Mutex
-	unsent     int64
-	scheduled  bool
-	subscribed bool
-}
-
-// Request schedules a task even while one is running, since that one may be
-// blocked in a source that waits for this very demand.
-func (o *subscribeOn[T]) Request(n int64) {
-	o.mu.Lock()
-	o.unsent = stream.Add(o.unsent, n)
-	wake := !o.scheduled
-	o.scheduled = true
-	o.mu.Unlock()
-	if wake {
-		o.wake()
-	}
-}
-
-func (o *subscribeOn[T]) wake() {
-	if err := stream.Wake(o.Env, o.on, o); err != nil {
-		o.Interrupt(err)
-	}
-}
-
-func (o *subscribeOn[T]) Run() {
-	o.mu.Lock()
-	n, first := o.unsent, !o.subscribed
-	o.unsent, o.scheduled, o.subscribed = 0, false, true
-	o.mu.Unlock()
-	if n > 0 {
-		o.Arbiter.Request(n)
-	}
-	if first {
-		o.source.Attach(o.Env, o)
+		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { stream.AttachOn(ctx, s, source, down) })
 	}
 }

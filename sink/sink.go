@@ -99,7 +99,8 @@ func (s *Sink[T]) Emit(ctx context.Context, v T) error {
 	return b.offer(v)
 }
 
-// TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room.
+// TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room,
+// but may deliver other callers' values for as long as they come and are requested.
 func (s *Sink[T]) TryEmit(v T) error {
 	s.buffer.Lock()
 	return s.buffer.offer(v)

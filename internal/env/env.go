@@ -35,7 +35,9 @@ type Runtime interface {
 
 // Timers fire one at a time, in order of due time and then of arrival.
 type Timers interface {
-	// Elapsed is the monotonic time against which due times are measured.
+	// Origin is the time from which due times are measured.
+	Origin() time.Time
+	// Elapsed is the monotonic time since Origin.
 	Elapsed() time.Duration
 	// Set makes t due at the given time, and reports whether it was pending.
 	Set(t *Timer, due time.Duration) bool

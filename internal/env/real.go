@@ -57,6 +57,8 @@ type realTimers struct {
 	turn     uint64 // which one
 }
 
+func (r *realTimers) Origin() time.Time { return r.origin }
+
 func (r *realTimers) Elapsed() time.Duration { return r.clock.Since(r.origin) }
 
 func (r *realTimers) Set(t *Timer, due time.Duration) bool {

@@ -43,6 +43,17 @@ func (c *Chain[T]) Play(source Source[T], stage Subscriber[T]) {
 	c.Unlock()
 }
 
+// PlayLast is Play for a stage that changes its source only once. It need not wait
+// for the first subscription to return, which a blocked source could put off for ever.
+func (c *Chain[T]) PlayLast(source Source[T], stage Subscriber[T]) {
+	c.Lock()
+	cancelled := c.Cancelled
+	c.Unlock()
+	if !cancelled {
+		source.Attach(c.Env, stage)
+	}
+}
+
 // OnSubscribe implements Subscriber.
 func (c *Chain[T]) OnSubscribe(up Subscription) { c.Switch(up) }
 

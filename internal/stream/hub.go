@@ -82,7 +82,9 @@ func (h *Hub[T]) ClaimNext() bool {
 
 // Deliver implements Stage.
 func (h *Hub[T]) Deliver(v T) {
-	for _, m := range h.claimed {
+	claimed := h.claimed
+	h.claimed = nil // Or it would keep a member that cancels.
+	for _, m := range claimed {
 		m.down.OnNext(v)
 	}
 }
@@ -101,7 +103,7 @@ func (h *Hub[T]) Drop(v T) {
 func (h *Hub[T]) Finish(err error) {
 	h.Lock()
 	ready := slices.DeleteFunc(slices.Clone(h.members), func(m *Member[T]) bool { return !m.ready })
-	h.over, h.result, h.members, h.claimed = true, err, nil, nil
+	h.over, h.result, h.members = true, err, nil
 	h.Unlock()
 	for _, m := range ready {
 		Finish(m.down, err)

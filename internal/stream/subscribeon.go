@@ -1,0 +1,60 @@
+package stream
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// AttachOn subscribes down to source on s, and makes its requests there.
+func AttachOn[T any](ctx context.Context, s scheduler.Scheduler, source Source[T], down Subscriber[T]) {
+	o := &subscribeOn[T]{on: s, source: source, scheduled: true}
+	o.Env, o.Down = env.Of(ctx), down
+	down.OnSubscribe(o)
+	o.wake()
+}
+
+type subscribeOn[T any] struct {
+	Interruptible[T]
+	on     scheduler.Scheduler
+	source Source[T]
+
+	mu         sync.Mutex
+	unsent     int64
+	scheduled  bool
+	subscribed bool
+}
+
+// Request schedules a task even while one is running, since that one may be
+// blocked in a source that waits for this very demand.
+func (o *subscribeOn[T]) Request(n int64) {
+	o.mu.Lock()
+	o.unsent = Add(o.unsent, n)
+	wake := !o.scheduled
+	o.scheduled = true
+	o.mu.Unlock()
+	if wake {
+		o.wake()
+	}
+}
+
+func (o *subscribeOn[T]) wake() {
+	if err := Wake(o.Env, o.on, o); err != nil {
+		o.Interrupt(err)
+	}
+}
+
+func (o *subscribeOn[T]) Run() {
+	o.mu.Lock()
+	n, first := o.unsent, !o.subscribed
+	o.unsent, o.scheduled, o.subscribed = 0, false, true
+	o.mu.Unlock()
+	if n > 0 {
+		o.Arbiter.Request(n)
+	}
+	if first {
+		o.source.Attach(o.Env, o)
+	}
+}
