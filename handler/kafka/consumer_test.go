@@ -15,7 +15,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/handler/admin"
 	"github.com/sluice/sluice/handler/kafka"
+	"github.com/sluice/sluice/handler/metrics"
+)
+
+var (
+	_ admin.Managed      = (*kafka.Consumer[event])(nil)
+	_ metrics.Observable = (*kafka.Consumer[event])(nil)
 )
 
 func TestCommitStopsAtUnfinishedWork(t *testing.T) {
