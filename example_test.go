@@ -75,7 +75,7 @@ func Example_batching() {
 	ctx := virtualtime.New().Context(context.Background())
 	database := scheduler.NewBounded(4)
 	rows := flux.Pipe2(flux.Interval(30*time.Millisecond), operators.Take[int](6), operators.OnBackpressureBuffer[int](100))
-	insert := func(_ context.Context, batch []int) (int, error) { return len(batch), nil }
+	insert := func(ctx context.Context, batch []int) (int, error) { return len(batch), ctx.Err() }
 
 	written := flux.Pipe2(rows,
 		operators.BufferTimeout[int](500, 100*time.Millisecond),

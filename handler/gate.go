@@ -58,6 +58,11 @@ func (g *gate[E]) OnNext(e *event[E]) {
 	}
 }
 
+func (g *gate[E]) OnError(err error) {
+	g.run.end(err)
+	g.Subscriber.OnError(err)
+}
+
 func (g *gate[E]) Request(n int64) {
 	r := g.run
 	r.mu.Lock()

@@ -140,7 +140,7 @@ func (s *storm) checkOutcomes() {
 	}
 	stats := s.h.Stats()
 	assert.Zero(s.t, stats.Pending)
-	assert.Equal(s.t, counts[handler.Handled:], []int64{stats.Handled, stats.Superseded, stats.Skipped, stats.Failed, stats.Abandoned})
+	assert.Equal(s.t, []int64{stats.Handled, stats.Superseded, stats.Skipped, stats.Failed, stats.Abandoned}, counts[handler.Handled:])
 }
 
 func (s *storm) checkLastEvents(keyed bool) {

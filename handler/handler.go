@@ -104,6 +104,12 @@ func (h *DebouncingParallelHandler[E]) Shutdown(ctx context.Context) error {
 	return cmp.Or(ctx.Err(), err)
 }
 
+// beginShutdown is the part of Shutdown that does not wait.
+func (h *DebouncingParallelHandler[E]) beginShutdown() {
+	h.sink.Complete()
+	h.run.liftLimits()
+}
+
 // Name is the Name of the Config.
 func (h *DebouncingParallelHandler[E]) Name() string { return h.run.Name() }
 

@@ -87,24 +87,23 @@ func (p *Properties) Validate() error {
 
 func notNegative[N int | time.Duration](field string, v N) error {
 	if v < 0 {
-		return fmt.Errorf("Properties.%s must not be negative, got %v", field, v)
+		return fmt.Errorf("%s must not be negative, got %v", "Properties."+field, v)
 	}
 	return nil
 }
 
 func positive(field string, v int) error {
 	if v <= 0 {
-		return fmt.Errorf("Properties.%s must be positive, got %d", field, v)
+		return fmt.Errorf("%s must be positive, got %d", "Properties."+field, v)
 	}
 	return nil
 }
 
 func (p *Properties) timeToLive() time.Duration {
-	factor := time.Duration(p.PartitionTTLFactor)
-	if factor > 0 && p.DebounceTime > math.MaxInt64/factor {
+	if factor := int64(p.PartitionTTLFactor); factor > 0 && int64(p.DebounceTime) > math.MaxInt64/factor {
 		return math.MaxInt64
 	}
-	return factor * p.DebounceTime
+	return time.Duration(p.PartitionTTLFactor) * p.DebounceTime
 }
 
 func (p *Properties) enabledAtStartUp(name string) bool {

@@ -108,9 +108,3 @@ func (h *DebouncingParallelHandler[E]) offer(event any) (wanted bool, err error)
 	}
 	return false, nil
 }
-
-// beginShutdown is the part of Shutdown that does not wait.
-func (h *DebouncingParallelHandler[E]) beginShutdown() {
-	h.sink.Complete()
-	h.run.liftLimits()
-}

@@ -41,7 +41,7 @@ func (r *run[E]) start(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 	r.mu.Unlock()
 	// Abandoned events are reported only once running calls have been cancelled,
 	// since a hook may need something that such a call holds.
-	return r.createFlux(source.Transform(operators.DoOnError[*event[E]](r.end))).Transform(
+	return r.createFlux(source).Transform(
 		operators.DoOnError[*event[E]](r.end),
 		operators.DoOnTerminate[*event[E]](func() { r.end(ErrClosed); r.reportAbandoned() }),
 		operators.DoOnCancel[*event[E]](func() { r.end(r.whyCancelled()) }),

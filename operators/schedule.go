@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
@@ -10,9 +11,14 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// turnLength is how many values a stage delivers before it rejoins its pool's
-// queue, so that an endless Flux cannot keep a worker from the others.
-const turnLength = 1024
+const (
+	// batchSize is how many values are taken from the queue for one use of its lock,
+	// which the producer contends for.
+	batchSize = 32
+	// turnLength is how many batches a stage delivers before it rejoins its pool's
+	// queue, so that an endless Flux cannot keep a worker from the others.
+	turnLength = 32
+)
 
 // PublishOn moves the stages below it onto s. It holds a worker only while it has
 // something to deliver.
@@ -51,8 +57,9 @@ type hopConfig struct {
 
 type publishOn[T any] struct {
 	stream.Outlet[T]
-	cfg    *hopConfig
-	refill stream.Refill
+	cfg     *hopConfig
+	refill  stream.Refill
+	stopped atomic.Bool
 }
 
 func (p *publishOn[T]) OnSubscribe(up flux.Subscription) {
@@ -72,7 +79,33 @@ func (p *publishOn[T]) Wake() {
 
 func (p *publishOn[T]) Run() { p.Resume(p.cfg.turnLength) }
 
+func (p *publishOn[T]) Stop() { p.stopped.Store(true) }
+
 func (p *publishOn[T]) Deliver(v T) {
+	p.emit(v)
+	if p.cfg.prefetch > 1 {
+		p.deliverBatch()
+	}
+}
+
+func (p *publishOn[T]) deliverBatch() {
+	var batch [batchSize - 1]T
+	n := 0
+	p.Lock()
+	for ; n < len(batch) && p.Queue.Len() > 0 && p.Claim(); n++ {
+		batch[n] = p.Queue.Pop()
+	}
+	p.Unlock()
+	for _, v := range batch[:n] {
+		if p.stopped.Load() {
+			p.Drop(v)
+		} else {
+			p.emit(v)
+		}
+	}
+}
+
+func (p *publishOn[T]) emit(v T) {
 	p.Down.OnNext(v)
 	p.refill.Use(p.Up, p.cfg.prefetch)
 }

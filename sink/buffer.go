@@ -79,7 +79,9 @@ func (b *buffer[T]) Claim() bool {
 		return false
 	}
 	if b.Members() == 0 && b.historySize == 0 || !b.ClaimAll() {
-		b.streak = 0
+		if b.streak = 0; !b.full() {
+			b.wakeEmitters()
+		}
 		return false
 	}
 	b.streak++
@@ -89,7 +91,11 @@ func (b *buffer[T]) Claim() bool {
 		}
 		b.history.Push(b.Queue.Peek())
 	}
-	b.wakeEmitters()
+	// While values keep leaving, a large buffer lets some room gather, so that its
+	// emitters are not woken for every one.
+	if room := b.size - b.Queue.Len() + 1; room >= b.size/32 {
+		b.wakeEmitters()
+	}
 	return true
 }
 

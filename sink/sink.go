@@ -76,7 +76,8 @@ func newSink[T any](constructor string, size int) *Sink[T] {
 	return s
 }
 
-// Emit accepts v, waiting for room if need be. It returns [ErrClosed] if the sink
+// Emit accepts v, waiting for room if need be: while values keep leaving, for a
+// thirty-second of the buffer. It returns [ErrClosed] if the sink
 // ends first, or the cause of ctx if that ends while it waits. After an error the
 // value has not been accepted.
 func (s *Sink[T]) Emit(ctx context.Context, v T) error {

@@ -62,6 +62,8 @@ type lane struct {
 	id int32
 }
 
+func (l *lane) Origin() time.Time { return l.r.cfg.start }
+
 func (l *lane) Elapsed() time.Duration { return l.r.elapsed() }
 
 func (l *lane) Set(t *env.Timer, due time.Duration) bool {
