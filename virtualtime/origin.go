@@ -1,5 +1,0 @@
-package virtualtime
-
-import "time"
-
-func (l *lane) Origin() time.Time { return l.r.cfg.start }
