@@ -13,19 +13,19 @@ const largeShelf = 1024
 
 // A shelf is what catching up needs: the latest pending event of every key. Only
 // that one is ever kept, so an event that returns cannot overtake a newer one.
-type shelf[E any] struct {
-	latest    map[keys]shelved[E] // nil unless catching up is on
-	reserved  int                 // keys that count against CatchUpKeys
-	forgotten int                 // entries deleted since latest was made
-	closed    bool                // the source has completed, so nothing more is kept
+type shelf struct {
+	latest    map[keys]shelved // nil unless catching up is on
+	reserved  int              // keys that count against CatchUpKeys
+	forgotten int              // entries deleted since latest was made
+	closed    bool             // the source has completed, so nothing more is kept
 }
 
-type shelved[E any] struct {
-	event    *event[E]
+type shelved struct {
+	event    *event
 	reserved bool // passes to the key's next event, which must not lose the place
 }
 
-func (s *shelf[E]) forget(e *event[E]) {
+func (s *shelf) forget(e *event) {
 	if s.latest == nil {
 		return
 	}
@@ -34,12 +34,12 @@ func (s *shelf[E]) forget(e *event[E]) {
 			s.reserved--
 		}
 		if s.forgotten++; len(s.latest) == 0 && s.forgotten > largeShelf {
-			s.latest, s.forgotten = map[keys]shelved[E]{}, 0
+			s.latest, s.forgotten = map[keys]shelved{}, 0
 		}
 	}
 }
 
-func (s *shelf[E]) reserve(e *event[E], limit int) bool {
+func (s *shelf) reserve(e *event, limit int) bool {
 	if s.closed || s.latest == nil {
 		return false
 	}
@@ -48,25 +48,25 @@ func (s *shelf[E]) reserve(e *event[E], limit int) bool {
 			return false
 		}
 		s.reserved++
-		s.latest[e.keys] = shelved[E]{e, true}
+		s.latest[e.keys] = shelved{e, true}
 	}
 	return true
 }
 
 // catchUp feeds the kept events back in each time that the handler is enabled.
-func (r *run[E]) catchUp(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
+func (r *run) catchUp(source flux.Flux[*event]) flux.Flux[*event] {
 	if r.props.CatchUpKeys == 0 {
 		return source
 	}
-	r.shelf.latest = map[keys]shelved[E]{}
+	r.shelf.latest = map[keys]shelved{}
 	sourceDone := sink.NewUnicast[struct{}](1)
 	returning := flux.Pipe3(r.power.watch(),
 		operators.Filter(func(enabled bool) bool { return enabled }),
-		operators.ConcatMap(func(bool) flux.Flux[*event[E]] { return flux.FromSlice(r.keptEvents()) }),
-		operators.TakeUntilOther[*event[E]](sourceDone.Flux()),
+		operators.ConcatMap(func(bool) flux.Flux[*event] { return flux.FromSlice(r.keptEvents()) }),
+		operators.TakeUntilOther[*event](sourceDone.Flux()),
 	)
 	return source.Transform(
-		operators.DoOnComplete[*event[E]](sourceDone.Complete),
+		operators.DoOnComplete[*event](sourceDone.Complete),
 		operators.MergeWith(returning),
 		operators.ConcatWith(flux.Defer(r.closeShelf)),
 		operators.Filter(r.admit),
@@ -74,7 +74,7 @@ func (r *run[E]) catchUp(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
 }
 
 // keptEvents returns them oldest first, and leaves them kept until they are admitted.
-func (r *run[E]) keptEvents() (found []*event[E]) {
+func (r *run) keptEvents() (found []*event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for e := r.ledger.oldest; e != nil; e = e.next {
@@ -86,7 +86,7 @@ func (r *run[E]) keptEvents() (found []*event[E]) {
 }
 
 // closeShelf is the last chance for kept events, as shutting down waits for no enabling.
-func (r *run[E]) closeShelf(context.Context) flux.Flux[*event[E]] {
+func (r *run) closeShelf(context.Context) flux.Flux[*event] {
 	r.mu.Lock()
 	r.shelf.closed = true
 	r.mu.Unlock()
@@ -94,7 +94,7 @@ func (r *run[E]) closeShelf(context.Context) flux.Flux[*event[E]] {
 }
 
 // admit notes a new event as its key's latest, or lets a kept one back in.
-func (r *run[E]) admit(e *event[E]) bool {
+func (r *run) admit(e *event) bool {
 	r.mu.Lock()
 	if e.returned || e.place == settled {
 		defer r.mu.Unlock()
@@ -105,9 +105,9 @@ func (r *run[E]) admit(e *event[E]) bool {
 		return back
 	}
 	before := r.shelf.latest[e.keys]
-	r.shelf.latest[e.keys] = shelved[E]{e, before.reserved}
+	r.shelf.latest[e.keys] = shelved{e, before.reserved}
 	if before.event != nil && before.event.place == kept {
-		r.settleAndUnlock(before.event, &Result[E]{Outcome: Superseded, Replacement: e.value})
+		r.settleAndUnlock(before.event, &verdict{outcome: Superseded, replacement: e})
 	} else {
 		r.mu.Unlock()
 	}
@@ -117,7 +117,7 @@ func (r *run[E]) admit(e *event[E]) bool {
 // skipIfDisabled deals with an event whose turn has come while the handler is
 // disabled. It returns the event if that was skipped, and nil if it was kept or a
 // newer one will be.
-func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) {
+func (r *run) skipIfDisabled(e *event) (skipped *event, disabled bool) {
 	if r.power.enabled.Load() {
 		return nil, false
 	}
@@ -134,7 +134,7 @@ func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) 
 	case e.place == settled:
 		r.mu.Unlock()
 	case latest != nil && latest != e:
-		r.settleAndUnlock(e, &Result[E]{Outcome: Superseded, Replacement: latest.value})
+		r.settleAndUnlock(e, &verdict{outcome: Superseded, replacement: latest})
 	case r.shelf.reserve(e, r.props.CatchUpKeys):
 		if e.handling != nil {
 			e.handling.dequeue()
@@ -143,7 +143,7 @@ func (r *run[E]) skipIfDisabled(e *event[E]) (skipped *event[E], disabled bool) 
 		r.move(e, kept)
 		r.unlockAndReopen()
 	default:
-		r.settleAndUnlock(e, &Result[E]{Outcome: Skipped})
+		r.settleAndUnlock(e, &verdict{outcome: Skipped})
 		r.logSkipped(e)
 		return e, true
 	}

@@ -5,15 +5,15 @@
 //
 //	return flux.Pipe6(source.Transform(r.gate, r.catchUp),
 //		r.partition,
-//		operators.Parallel[flux.Flux[*event[E]]](0),
-//		operators.RunOn[flux.Flux[*event[E]]](r.rails),
+//		operators.Parallel[flux.Flux[*event]](0),
+//		operators.RunOn[flux.Flux[*event]](r.rails),
 //		operators.Rails(operators.FlatMap(flux.Compose(
 //			r.debounce(),
-//			operators.PublishOn[*event[E]](r.dispatch, operators.Prefetch(1)),
+//			operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
 //			operators.ConcatMap(r.handleIfEnabled),
 //		), operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,
-//		operators.OnErrorContinue[*event[E]](r.logUnexpected),
+//		operators.OnErrorContinue[*event](r.logUnexpected),
 //	)
 //
 // partition is GroupBy with a Timeout on each group; debounce is GroupBy, then

@@ -8,15 +8,15 @@ import (
 type keys struct{ partition, debounce string }
 
 // An event is a user's event on its way through the pipeline.
-type event[E any] struct {
-	value   E
+type event struct {
+	value   any // a pointer to the user's event
 	keys    keys
 	emitted time.Duration // since the run began
-	group   *heldGroup[E] // the innermost that it is in
+	group   *heldGroup    // the innermost that it is in
 
 	// Under the ledger's lock.
-	prev, next *event[E]
-	handling   *handling[E]
+	prev, next *event
+	handling   *handling
 	place      place
 	buffered   bool // it waited to enter the pipeline
 	returned   bool // it was kept while the handler was disabled
@@ -30,7 +30,7 @@ const (
 	letGoOf             // its emitter will not touch it again
 )
 
-func (e *event[E]) has(bit uint32) bool { return e.progress.Load()&bit != 0 }
+func (e *event) has(bit uint32) bool { return e.progress.Load()&bit != 0 }
 
 // place is where an accepted event is.
 type place uint8
@@ -42,12 +42,6 @@ const (
 	settled
 )
 
-func (e *event[E]) partition() string { return e.keys.partition }
+func (e *event) partition() string { return e.keys.partition }
 
-func (e *event[E]) debounce() string { return e.keys.debounce }
-
-// unwrap ends the journey of an event that the ledger does not follow.
-func (e *event[E]) unwrap() E {
-	e.group.release()
-	return e.value
-}
+func (e *event) debounce() string { return e.keys.debounce }

@@ -21,25 +21,25 @@ type intake struct {
 }
 
 // gate withholds demand from source while the pipeline is at a limit.
-func (r *run[E]) gate(source flux.Flux[*event[E]]) flux.Flux[*event[E]] {
-	return flux.New(func(ctx context.Context, down flux.Subscriber[*event[E]]) {
-		source.Attach(ctx, &gate[E]{run: r, Subscriber: down})
+func (r *run) gate(source flux.Flux[*event]) flux.Flux[*event] {
+	return flux.New(func(ctx context.Context, down flux.Subscriber[*event]) {
+		source.Attach(ctx, &gate{run: r, Subscriber: down})
 	})
 }
 
-type gate[E any] struct {
-	flux.Subscriber[*event[E]]
-	run *run[E]
+type gate struct {
+	flux.Subscriber[*event]
+	run *run
 }
 
-func (g *gate[E]) OnSubscribe(source flux.Subscription) {
+func (g *gate) OnSubscribe(source flux.Subscription) {
 	g.run.mu.Lock()
 	g.run.intake.source = source
 	g.run.mu.Unlock()
 	g.Subscriber.OnSubscribe(g)
 }
 
-func (g *gate[E]) OnNext(e *event[E]) {
+func (g *gate) OnNext(e *event) {
 	r := g.run
 	r.mu.Lock()
 	if e.place == inBuffer {
@@ -58,12 +58,12 @@ func (g *gate[E]) OnNext(e *event[E]) {
 	}
 }
 
-func (g *gate[E]) OnError(err error) {
+func (g *gate) OnError(err error) {
 	g.run.end(err)
 	g.Subscriber.OnError(err)
 }
 
-func (g *gate[E]) Request(n int64) {
+func (g *gate) Request(n int64) {
 	r := g.run
 	r.mu.Lock()
 	r.intake.demand += min(n, flux.Unbounded-r.intake.demand)
@@ -77,16 +77,16 @@ func (g *gate[E]) Request(n int64) {
 	r.request(more)
 }
 
-func (g *gate[E]) Cancel() { g.run.intake.source.Cancel() }
+func (g *gate) Cancel() { g.run.intake.source.Cancel() }
 
-func (r *run[E]) liftLimits() {
+func (r *run) liftLimits() {
 	r.mu.Lock()
 	r.intake.lifted = true
 	r.unlockAndReopen()
 }
 
 // grant returns how many events the caller must now request. It needs the lock.
-func (r *run[E]) grant() int64 {
+func (r *run) grant() int64 {
 	in := &r.intake
 	if in.asked > 0 || r.ledger.cause != nil {
 		return 0
@@ -105,13 +105,13 @@ func (r *run[E]) grant() int64 {
 }
 
 // unlockAndReopen follows a change that may have made room.
-func (r *run[E]) unlockAndReopen() {
+func (r *run) unlockAndReopen() {
 	more := r.grant()
 	r.mu.Unlock()
 	r.requestElsewhere(more)
 }
 
-func (r *run[E]) request(n int64) {
+func (r *run) request(n int64) {
 	if n > 0 {
 		r.intake.source.Request(n)
 	}
@@ -120,14 +120,14 @@ func (r *run[E]) request(n int64) {
 // requestElsewhere is for when there may be a backlog. Whoever requests it has to
 // deliver it, for as long as publishers keep it up, and the caller is a publisher,
 // a worker or a rail with work of its own.
-func (r *run[E]) requestElsewhere(n int64) {
+func (r *run) requestElsewhere(n int64) {
 	if n > 0 {
 		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.request(n) }) // It has no cap.
 	}
 }
 
 // move changes the place of e, and keeps count. It needs the lock.
-func (r *run[E]) move(e *event[E], to place) {
+func (r *run) move(e *event, to place) {
 	if e.place == inPipeline {
 		r.intake.pending--
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 // handling is one event's attempts. Its fields change under the ledger's lock.
-type handling[E any] struct {
-	run   *run[E]
-	event *event[E]
+type handling struct {
+	run   *run
+	event *event
 
 	attempts int
 	lag      time.Duration // at the first attempt
@@ -26,14 +26,14 @@ type handling[E any] struct {
 var errGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
 
 // queue begins the handling of e.
-func (r *run[E]) queue(e *event[E]) *handling[E] {
-	h := &handling[E]{run: r, event: e}
+func (r *run) queue(e *event) *handling {
+	h := &handling{run: r, event: e}
 	h.enqueue()
 	return h
 }
 
 // Retry implements operators.RetryPolicy with Reactor's backoff.
-func (h *handling[E]) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
+func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
 	backoff := operators.Backoff(h.run.props.RetryCount, h.run.props.Backoff).BeforeRetry(h.logRetry)
 	return backoff.Retry(ctx, signal).Transform(
 		operators.PublishOn[struct{}](h.run.dispatch),
@@ -42,7 +42,7 @@ func (h *handling[E]) Retry(ctx context.Context, signal operators.RetrySignal) f
 }
 
 // enqueue counts the partition as waiting for a worker.
-func (h *handling[E]) enqueue() {
+func (h *handling) enqueue() {
 	r := h.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -53,7 +53,7 @@ func (h *handling[E]) enqueue() {
 }
 
 // dequeue needs the lock.
-func (h *handling[E]) dequeue() {
+func (h *handling) dequeue() {
 	if h.queued {
 		h.queued = false
 		h.run.intake.waiting--
@@ -62,7 +62,7 @@ func (h *handling[E]) dequeue() {
 
 // attempt runs on a worker. It settles the event itself, since after a cancel no
 // stage would hear how the call went.
-func (h *handling[E]) attempt(ctx context.Context) (_ *event[E], err error) {
+func (h *handling) attempt(ctx context.Context) (_ *event, err error) {
 	r, e := h.run, h.event
 	if h.attempts == 0 { // The wait for a worker may have been long.
 		if skipped, disabled := r.skipIfDisabled(e); disabled {
@@ -82,12 +82,12 @@ func (h *handling[E]) attempt(ctx context.Context) (_ *event[E], err error) {
 	return e, h.call(ctx)
 }
 
-func (h *handling[E]) call(ctx context.Context) (err error) {
+func (h *handling) call(ctx context.Context) (err error) {
 	defer flux.Recover(&err)
-	return h.run.cfg.Handle(ctx, h.event.value)
+	return h.run.user.handle(ctx, h.event)
 }
 
-func (h *handling[E]) begin(lag time.Duration) bool {
+func (h *handling) begin(lag time.Duration) bool {
 	r := h.run
 	r.mu.Lock()
 	defer r.unlockAndReopen()
@@ -105,7 +105,7 @@ func (h *handling[E]) begin(lag time.Duration) bool {
 	return true
 }
 
-func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
+func (h *handling) conclude(ctx context.Context, attempt Attempt) {
 	r, e := h.run, h.event
 	defer r.idle()
 	r.logProcessed(e, attempt)
@@ -115,26 +115,26 @@ func (h *handling[E]) conclude(ctx context.Context, attempt Attempt) {
 	switch {
 	case attempt.Err == nil:
 		defer e.group.release()
-		r.settleAndUnlock(e, &Result[E]{Outcome: Handled})
+		r.settleAndUnlock(e, &verdict{outcome: Handled})
 	case r.ledger.cause != nil || ctx.Err() != nil:
-		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
+		r.settleAndUnlock(e, &verdict{outcome: Abandoned})
 	default:
 		r.mu.Unlock()
 	}
 }
 
 // giveUp follows the last attempt.
-func (h *handling[E]) giveUp(err error) flux.Flux[*event[E]] {
+func (h *handling) giveUp(err error) flux.Flux[*event] {
 	r, e := h.run, h.event
 	r.logFailed(e, h.attempts, err)
-	r.settle(e, &Result[E]{Outcome: Failed, Err: fmt.Errorf("handler %q: event %s: %w", r.cfg.Name, r.identify(e), err)})
-	return flux.Empty[*event[E]]()
+	r.settle(e, &verdict{outcome: Failed, err: fmt.Errorf("handler %q: event %s: %w", r.name, r.identify(e), err)})
+	return flux.Empty[*event]()
 }
 
-func (r *run[E]) lagOf(e *event[E], now time.Duration) time.Duration {
+func (r *run) lagOf(e *event, now time.Duration) time.Duration {
 	var happened time.Time
-	if r.cfg.Timestamp != nil {
-		r.protect("Timestamp", func() { happened = r.cfg.Timestamp(e.value) })
+	if r.user.timestamp != nil {
+		r.protect("Timestamp", func() { happened = r.user.timestamp(e) })
 	}
 	if happened.IsZero() {
 		return now - e.emitted

@@ -3,22 +3,32 @@ package handler
 import (
 	"errors"
 	"fmt"
+	"time"
 )
+
+// A verdict is a Result without the type of its events.
+type verdict struct {
+	event, replacement *event
+	outcome            Outcome
+	err                error
+	attempts           int
+	lag                time.Duration
+}
 
 // A ledger lists the events that have been accepted and have no outcome yet. As
 // outcomes are given only by taking an event off it, each gets exactly one,
 // wherever in the pipeline it is when the run ends.
-type ledger[E any] struct {
-	oldest, newest *event[E]
+type ledger struct {
+	oldest, newest *event
 
 	cause     error         // why the run ended; nil until it has
-	abandoned *[]Result[E]  // from then until they are reported
+	abandoned *[]verdict    // from then until they are reported
 	busy      int           // calls of Handle and of OnOutcome that are running or owed
 	closed    chan struct{} // once the run has ended and nothing is busy
 	isClosed  bool
 }
 
-func (l *ledger[E]) add(e *event[E]) {
+func (l *ledger) add(e *event) {
 	if e.prev = l.newest; l.newest != nil {
 		l.newest.next = e
 	} else {
@@ -27,7 +37,7 @@ func (l *ledger[E]) add(e *event[E]) {
 	l.newest = e
 }
 
-func (l *ledger[E]) remove(e *event[E]) {
+func (l *ledger) remove(e *event) {
 	if e.prev != nil {
 		e.prev.next = e.next
 	} else {
@@ -42,7 +52,7 @@ func (l *ledger[E]) remove(e *event[E]) {
 }
 
 // idle undoes one busy++.
-func (r *run[E]) idle() {
+func (r *run) idle() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l := &r.ledger
@@ -54,7 +64,7 @@ func (r *run[E]) idle() {
 
 // enter lists e, if it is not listed yet: both its emitter and the gate do this,
 // in either order. It is called with the lock, and releases it.
-func (r *run[E]) enter(e *event[E]) {
+func (r *run) enter(e *event) {
 	if e.has(listed) {
 		r.mu.Unlock()
 		return
@@ -63,13 +73,13 @@ func (r *run[E]) enter(e *event[E]) {
 	r.ledger.add(e)
 	e.progress.Or(listed)
 	if r.ledger.cause != nil {
-		r.settleAndUnlock(e, &Result[E]{Outcome: Abandoned})
+		r.settleAndUnlock(e, &verdict{outcome: Abandoned})
 		return
 	}
 	r.mu.Unlock()
 }
 
-func (r *run[E]) refuse(e *event[E], err error) error {
+func (r *run) refuse(e *event, err error) error {
 	r.mu.Lock()
 	r.stats.Refused++
 	r.mu.Unlock()
@@ -77,64 +87,68 @@ func (r *run[E]) refuse(e *event[E], err error) error {
 	return err
 }
 
-// settle gives e its outcome, unless it has one, and lets its groups go.
-func (r *run[E]) settle(e *event[E], result *Result[E]) {
+// settle gives e its outcome and lets its groups go. It reports false if e had one.
+func (r *run) settle(e *event, result *verdict) bool {
 	r.mu.Lock()
-	r.settleAndUnlock(e, result)
+	first := r.settleAndUnlock(e, result)
 	e.group.release()
+	return first
 }
 
-func (r *run[E]) supersede(old, next *event[E]) *event[E] {
-	r.settle(old, &Result[E]{Outcome: Superseded, Replacement: next.value})
-	r.recycle(old)
+func (r *run) supersede(old, next *event) *event {
+	if r.settle(old, &verdict{outcome: Superseded, replacement: next}) {
+		r.recycle(old)
+	}
 	return next
 }
 
-func (r *run[E]) settleAndUnlock(e *event[E], result *Result[E]) {
-	if !r.strike(e, result) || r.cfg.OnOutcome == nil {
+func (r *run) settleAndUnlock(e *event, result *verdict) bool {
+	first := r.strike(e, result)
+	if !first || r.user.onOutcome == nil {
 		r.unlockAndReopen()
-		return
+		return first
 	}
 	r.ledger.busy++
 	defer r.idle()
 	r.unlockAndReopen()
 	r.report(result)
+	return true
 }
 
 // strike takes e off the ledger and completes its result. It needs the lock.
-func (r *run[E]) strike(e *event[E], result *Result[E]) bool {
+func (r *run) strike(e *event, result *verdict) bool {
 	if e.place == settled || !e.has(listed) {
 		return false
 	}
 	r.ledger.remove(e)
 	r.shelf.forget(e)
 	r.move(e, settled)
-	r.stats.count(result.Outcome)
-	result.Event = e.value
+	r.stats.count(result.outcome)
+	result.event = e
 	var lastErr error
 	if h := e.handling; h != nil {
 		h.dequeue()
-		result.Attempts, result.Lag, lastErr = h.attempts, h.lag, h.lastErr
+		result.attempts, result.lag, lastErr = h.attempts, h.lag, h.lastErr
 	}
-	if result.Outcome == Abandoned {
+	if result.outcome == Abandoned {
 		cause := r.ledger.cause
 		if cause == nil {
 			cause = r.whyCancelled()
 		}
-		result.Err = fmt.Errorf("handler %q: abandoned: %w", r.cfg.Name, errors.Join(cause, lastErr))
+		result.err = fmt.Errorf("handler %q: abandoned: %w", r.name, errors.Join(cause, lastErr))
 	}
 	return true
 }
 
-func (r *run[E]) report(result *Result[E]) {
-	if r.cfg.OnOutcome != nil {
-		r.protect("OnOutcome", func() { r.cfg.OnOutcome(r.ctx, *result) })
+func (r *run) report(result *verdict) {
+	if r.user.onOutcome != nil {
+		r.protect("OnOutcome", func() { r.user.onOutcome(r.ctx, *result) })
 	}
 }
 
 // end abandons every pending event, but for those whose call is running: each of
 // these is reported when its call returns. reportAbandoned must follow.
-func (r *run[E]) end(cause error) {
+func (r *run) end(cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ledger.cause != nil {
@@ -143,9 +157,9 @@ func (r *run[E]) end(cause error) {
 	r.ledger.cause = cause
 	r.ledger.busy++
 	delete(r.runs, r)
-	var abandoned []Result[E]
+	var abandoned []verdict
 	for e := r.ledger.oldest; e != nil; {
-		next, result := e.next, Result[E]{Outcome: Abandoned}
+		next, result := e.next, verdict{outcome: Abandoned}
 		if (e.handling == nil || !e.handling.running) && r.strike(e, &result) {
 			abandoned = append(abandoned, result)
 		}
@@ -154,7 +168,7 @@ func (r *run[E]) end(cause error) {
 	r.ledger.abandoned = &abandoned
 }
 
-func (r *run[E]) reportAbandoned() {
+func (r *run) reportAbandoned() {
 	r.mu.Lock()
 	abandoned, cause := r.ledger.abandoned, r.ledger.cause
 	r.ledger.abandoned = nil
@@ -169,7 +183,7 @@ func (r *run[E]) reportAbandoned() {
 	}
 }
 
-func (r *run[E]) ended() bool {
+func (r *run) ended() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.ledger.cause != nil

@@ -12,29 +12,29 @@ import (
 // Messages are constant. What a user wrote goes in attributes, which slog quotes.
 
 // write keeps a panic in the user's slog.Handler from breaking the bookkeeping.
-func (r *run[E]) write(level slog.Level, message string, attrs ...slog.Attr) {
+func (r *run) write(level slog.Level, message string, attrs ...slog.Attr) {
 	_ = try(func() { r.log.LogAttrs(r.ctx, level, message, attrs...) })
 }
 
-func (r *run[E]) logs(level slog.Level) (enabled bool) {
+func (r *run) logs(level slog.Level) (enabled bool) {
 	var ignored error
 	defer flux.Recover(&ignored)
 	return r.log.Enabled(r.ctx, level)
 }
 
-func (r *run[E]) about(e *event[E], level slog.Level, message string, attrs ...slog.Attr) {
+func (r *run) about(e *event, level slog.Level, message string, attrs ...slog.Attr) {
 	if r.logs(level) {
 		r.write(level, message, append([]slog.Attr{slog.String("event", r.identify(e))}, attrs...)...)
 	}
 }
 
-func (r *run[E]) identify(e *event[E]) string {
+func (r *run) identify(e *event) string {
 	id := e.keys.partition
-	if r.cfg.DebounceKey != nil {
+	if r.keyed {
 		id += "/" + e.keys.debounce
 	}
-	if r.cfg.LogIdentifier != nil {
-		r.protect("LogIdentifier", func() { id = r.cfg.LogIdentifier(e.value) })
+	if r.user.logIdentifier != nil {
+		r.protect("LogIdentifier", func() { id = r.user.logIdentifier(e) })
 	}
 	return id
 }
@@ -49,15 +49,15 @@ func errorAttr(err error) slog.Attr {
 	return slog.Any("error", err)
 }
 
-func (r *run[E]) logStart() { r.write(slog.LevelInfo, "initialising debouncing parallel flux") }
+func (r *run) logStart() { r.write(slog.LevelInfo, "initialising debouncing parallel flux") }
 
-func (r *run[E]) logEmitted(e *event[E]) { r.about(e, slog.LevelDebug, "emitted event") }
+func (r *run) logEmitted(e *event) { r.about(e, slog.LevelDebug, "emitted event") }
 
-func (r *run[E]) logRefused(e *event[E], err error) {
+func (r *run) logRefused(e *event, err error) {
 	r.about(e, slog.LevelWarn, "refused event", errorAttr(err))
 }
 
-func (r *run[E]) logGroup(kind groupKind, key string, created bool, total int64) {
+func (r *run) logGroup(kind groupKind, key string, created bool, total int64) {
 	if !r.logs(slog.LevelDebug) {
 		return
 	}
@@ -68,18 +68,18 @@ func (r *run[E]) logGroup(kind groupKind, key string, created bool, total int64)
 	r.write(slog.LevelDebug, message, slog.String("key", key), slog.Int64("total", total))
 }
 
-func (r *run[E]) logSkipped(e *event[E]) {
+func (r *run) logSkipped(e *event) {
 	r.about(e, slog.LevelDebug, "skipped event, as the handler is disabled")
 }
 
-func (r *run[E]) logProcessing(e *event[E], lag time.Duration) {
+func (r *run) logProcessing(e *event, lag time.Duration) {
 	r.about(e, slog.LevelInfo, "processing event", slog.Duration("lag", lag))
 	if lag > r.props.MaxAllowedLag {
 		r.about(e, slog.LevelWarn, "handler is lagging", slog.Duration("lag", lag))
 	}
 }
 
-func (r *run[E]) logProcessed(e *event[E], attempt Attempt) {
+func (r *run) logProcessed(e *event, attempt Attempt) {
 	if attempt.Err != nil {
 		return
 	}
@@ -90,25 +90,25 @@ func (r *run[E]) logProcessed(e *event[E], attempt Attempt) {
 	}
 }
 
-func (h *handling[E]) logRetry(signal operators.RetrySignal) {
+func (h *handling) logRetry(signal operators.RetrySignal) {
 	h.run.about(h.event, slog.LevelWarn, "retrying event", slog.Int("retry", signal.TotalRetries+1), errorAttr(signal.Failure))
 }
 
-func (r *run[E]) logFailed(e *event[E], attempts int, err error) {
+func (r *run) logFailed(e *event, attempts int, err error) {
 	r.about(e, slog.LevelError, "event failed", slog.Int("attempts", attempts), errorAttr(err))
 }
 
-func (r *run[E]) logAbandoned(count int, cause error) {
+func (r *run) logAbandoned(count int, cause error) {
 	if count > 0 {
 		r.write(slog.LevelWarn, "abandoned events", slog.Int("count", count), errorAttr(cause))
 	}
 }
 
-func (r *run[E]) logPanic(hook string, err error) {
+func (r *run) logPanic(hook string, err error) {
 	r.write(slog.LevelError, "hook panicked", slog.String("hook", hook), errorAttr(err))
 }
 
-func (r *run[E]) logUnexpected(err error, _ any) {
+func (r *run) logUnexpected(err error, _ any) {
 	if !r.ended() { // The source's own error reaches every partition.
 		r.write(slog.LevelError, "unexpected error in the pipeline", errorAttr(err))
 	}

@@ -108,3 +108,5 @@ func (h *DebouncingParallelHandler[E]) offer(event any) (wanted bool, err error)
 	}
 	return false, nil
 }
+
+func (h *DebouncingParallelHandler[E]) beginShutdown() { h.inlet.beginShutdown() }

@@ -41,20 +41,19 @@ func (s *Stats) count(outcome Outcome) {
 	}
 }
 
-// Stats returns the counts over all subscriptions to [Pipeline.CreateFlux].
-func (p *Pipeline[E]) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.stats
+func (c *core) snapshot() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.stats
 	s.Pending = s.Accepted - s.Handled - s.Superseded - s.Skipped - s.Failed - s.Abandoned
-	for r := range p.runs {
+	for r := range c.runs {
 		s.Partitions += r.live[partitions].Load()
 		s.DebounceKeys += r.live[debounceKeys].Load()
 	}
-	if p.cfg.DebounceKey == nil {
+	if !c.keyed {
 		s.DebounceKeys = s.Partitions
 	}
-	s.Enabled = p.power.enabled.Load()
+	s.Enabled = c.power.enabled.Load()
 	return s
 }
 
@@ -70,33 +69,31 @@ type Attempt struct {
 
 type observer struct{ notify func(Attempt) }
 
-// Observe calls fn after each call of Handle, on its worker, until stop is called.
-// It is for metrics, and fn must be quick.
-func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) {
+func (c *core) observe(fn func(Attempt)) (stop func()) {
 	added := &observer{fn}
-	p.changeObservers(func(all []*observer) []*observer { return append(all, added) })
+	c.changeObservers(func(all []*observer) []*observer { return append(all, added) })
 	return func() {
-		p.changeObservers(func(all []*observer) []*observer {
+		c.changeObservers(func(all []*observer) []*observer {
 			return slices.DeleteFunc(all, func(o *observer) bool { return o == added })
 		})
 	}
 }
 
-func (p *Pipeline[E]) changeObservers(change func([]*observer) []*observer) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	changed := change(slices.Clone(p.currentObservers()))
-	p.observers.Store(&changed)
+func (c *core) changeObservers(change func([]*observer) []*observer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changed := change(slices.Clone(c.currentObservers()))
+	c.observers.Store(&changed)
 }
 
-func (p *Pipeline[E]) currentObservers() []*observer {
-	if all := p.observers.Load(); all != nil {
+func (c *core) currentObservers() []*observer {
+	if all := c.observers.Load(); all != nil {
 		return *all
 	}
 	return nil
 }
 
-func (r *run[E]) notifyObservers(attempt Attempt) {
+func (r *run) notifyObservers(attempt Attempt) {
 	for _, o := range r.currentObservers() {
 		r.protect("Observe", func() { o.notify(attempt) })
 	}
