@@ -71,8 +71,8 @@ func (h *handling) attempt(ctx context.Context) (_ *event, err error) {
 	}
 	started := r.elapsed()
 	lag := r.lagOf(e, started)
-	if !h.begin(lag) {
-		return nil, nil // It has been abandoned.
+	if ctx.Err() != nil || !h.begin(lag) {
+		return nil, nil // It has been abandoned, or is about to be.
 	}
 	r.logProcessing(e, lag)
 	err = errGoexit

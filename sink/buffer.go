@@ -93,7 +93,7 @@ func (b *buffer[T]) Claim() bool {
 	}
 	// While values keep leaving, a large buffer lets some room gather, so that its
 	// emitters are not woken for every one.
-	if room := b.size - b.Queue.Len() + 1; room >= b.size/32 {
+	if room := b.size - b.Queue.Len() + 1; room >= min(b.size/32, 32) {
 		b.wakeEmitters()
 	}
 	return true

@@ -76,10 +76,9 @@ func newSink[T any](constructor string, size int) *Sink[T] {
 	return s
 }
 
-// Emit accepts v, waiting for room if need be: while values keep leaving, for a
-// thirty-second of the buffer. It returns [ErrClosed] if the sink
-// ends first, or the cause of ctx if that ends while it waits. After an error the
-// value has not been accepted.
+// Emit accepts v, waiting for room if need be; in a large buffer, for up to 32 places.
+// It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
+// while there is no room. After an error the value has not been accepted.
 func (s *Sink[T]) Emit(ctx context.Context, v T) error {
 	b := &s.buffer
 	b.Lock()
@@ -89,7 +88,7 @@ func (s *Sink[T]) Emit(ctx context.Context, v T) error {
 		err := scheduler.Await(ctx, room)
 		b.Lock()
 		b.waiting--
-		if b.full() || err != nil {
+		if b.full() {
 			b.Flush() // The deliveries may have been left to this goroutine.
 			if err != nil {
 				return err

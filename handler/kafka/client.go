@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,6 +22,11 @@ func (m *member) checkClient(ctx context.Context, deadLetterTopic string) error 
 			"Source.DrainTimeout must be less than the client's RebalanceTimeout of %v, got %v", rebalance, m.DrainTimeout),
 		need(deadLetterTopic == "" || m.client.OptValue(kgo.RequiredAcks) != kgo.NoAck(),
 			"Config.DeadLetterTopic needs acknowledged writes, but Source.Options has kgo.NoAck"),
+		need(deadLetterTopic == "" || flushesItself(m.client),
+			"Config.DeadLetterTopic needs writes to be sent, but Source.Options has kgo.ManualFlushing"),
+		need(deadLetterTopic == "" || !m.matches(deadLetterTopic),
+			"Config.DeadLetterTopic must not match a pattern in Source.Topics, got %q; anchor the pattern, or exclude it",
+			deadLetterTopic),
 	); err != nil {
 		return err
 	}
@@ -34,6 +41,22 @@ func (m *member) checkClient(ctx context.Context, deadLetterTopic string) error 
 		topics = append(topics, deadLetterTopic)
 	}
 	return m.warnOfMissing(ctx, topics)
+}
+
+func flushesItself(client *kgo.Client) bool {
+	manual, _ := client.OptValue(kgo.ManualFlushing).(bool)
+	return !manual
+}
+
+// matches reports whether the client reads topic by a pattern. Patterns are not anchored.
+func (m *member) matches(topic string) bool {
+	matchesTopic := func(pattern string) bool {
+		matched, _ := regexp.MatchString(pattern, topic) // The client has compiled it.
+		return matched
+	}
+	regex, _ := m.client.OptValue(kgo.ConsumeRegex).(bool)
+	excluded, _ := m.client.OptValue(kgo.ConsumeExcludeTopics).([]string)
+	return regex && slices.ContainsFunc(m.Topics, matchesTopic) && !slices.ContainsFunc(excluded, matchesTopic)
 }
 
 // warnOfMissing only warns, as a topic may be created later.

@@ -21,8 +21,8 @@ type Config[E any] struct {
 	// Handler is as for handler.New, with these differences. A MaxWait of 0 means
 	// ten times DebounceTime, since a key that is never handled would hold back its
 	// partition's commits for good. With no Timestamp, lag is counted from the
-	// record's. MaxPending and QueueCap apply to each Kafka partition, and BufferSize
-	// and CatchUpKeys are not used.
+	// record's. The Source has the limits, so MaxPending, QueueCap, BufferSize and
+	// CatchUpKeys are not used.
 	Handler handler.Config[E]
 	// Decode makes an event of a record, which it must not change. It gets
 	// tombstones, whose Value is nil, and records with no key. [ErrIgnore] settles the
@@ -67,6 +67,8 @@ func (c *Config[E]) properties() *handler.Properties {
 	if props.MaxWait == 0 && props.DebounceTime > 0 {
 		props.MaxWait = 10 * min(props.DebounceTime, math.MaxInt64/10)
 	}
+	// Records that the handler held back would keep a flush from reaching it.
+	props.MaxPending, props.QueueCap = math.MaxInt, math.MaxInt
 	props.CatchUpKeys = math.MaxInt // Kept events count towards Source.MaxRecords.
 	if c.SkipWhileDisabled {
 		props.CatchUpKeys = 0

@@ -182,6 +182,7 @@ func TestShutdownFlushesCommitsAndLeaves(t *testing.T) {
 	c := newCluster(t, 2)
 	r := c.newRig()
 	r.cfg.Handler.Properties.DebounceTime, r.cfg.Source.CommitInterval = time.Hour, time.Hour
+	r.cfg.Handler.Properties.MaxPending = 1 // It must not hold records back from the flush.
 	c.send(0, "a=1", "b=slow")
 	c.send(1, "c=1")
 	r.start().awaitAccepted(3)

@@ -207,7 +207,12 @@ func TestMistakesInTheConfig(t *testing.T) {
 		"must not have both":                          func(cfg *config) { cfg.DeadLetterTopic = "dead" },
 		"must not be one of Source.Topics":            func(cfg *config) { cfg.OnFailure, cfg.DeadLetterTopic = 0, c.topic },
 		"needs acknowledged writes":                   adding(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()),
-		"Source.Options: ":                            adding(kgo.AutoCommitMarks()),
+		"has kgo.ManualFlushing":                      adding(kgo.ManualFlushing()),
+		"must not match a pattern in Source.Topics": func(cfg *config) {
+			adding(kgo.ConsumeRegex())(cfg)
+			cfg.DeadLetterTopic = c.topic + "-dead"
+		},
+		"Source.Options: ": adding(kgo.AutoCommitMarks()),
 		"no broker answered": adding(kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
 			return nil, errBroken
 		})),

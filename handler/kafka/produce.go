@@ -41,6 +41,7 @@ type Destination[T any] struct {
 func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T]) error {
 	if err := errors.Join(
 		need(to.Client != nil, "Destination.Client must not be nil"),
+		need(to.Client == nil || flushesItself(to.Client), "Destination.Client must not have kgo.ManualFlushing"),
 		need(to.Encode != nil, "Destination.Encode must not be nil"),
 	); err != nil {
 		return fmt.Errorf("kafka: %w", err)

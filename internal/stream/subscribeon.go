@@ -10,7 +10,7 @@ import (
 
 // AttachOn subscribes down to source on s, and makes its requests there.
 func AttachOn[T any](ctx context.Context, s scheduler.Scheduler, source Source[T], down Subscriber[T]) {
-	o := &subscribeOn[T]{on: s, source: source, scheduled: true}
+	o := &subscribeOn[T]{on: s, source: source, scheduled: true, refusable: PoolOf(s) == nil}
 	o.Env, o.Down = env.Of(ctx), down
 	down.OnSubscribe(o)
 	o.wake()
@@ -18,13 +18,22 @@ func AttachOn[T any](ctx context.Context, s scheduler.Scheduler, source Source[T
 
 type subscribeOn[T any] struct {
 	Interruptible[T]
-	on     scheduler.Scheduler
-	source Source[T]
+	on        scheduler.Scheduler
+	source    Source[T]
+	refusable bool
 
 	mu         sync.Mutex
 	unsent     int64
 	scheduled  bool
 	subscribed bool
+}
+
+func (o *subscribeOn[T]) OnNext(v T) {
+	if o.refusable {
+		o.Interruptible.OnNext(v)
+	} else {
+		o.Down.OnNext(v) // Only a refusal could interrupt it.
+	}
 }
 
 // Request schedules a task even while one is running, since that one may be
