@@ -137,6 +137,8 @@ func (m *member) leave() {
 		m.Logger.Warn("could not leave the group, which will wait for the session to time out", "error", err)
 	}
 	m.client.Close()
+	// Close leaves again on a goroutine, and then polls, which can block that goroutine.
+	m.client.AllowRebalance()
 	m.disconnect()
 }
 
