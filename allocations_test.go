@@ -1,7 +1,3 @@
-//go:build !race
-
-// The race detector allocates, and makes sync.Pool forget.
-
 package sluice_test
 
 import (
@@ -55,6 +51,7 @@ func TestASupersededEventAllocatesNothing(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, h.Emit(ctx, e1))
 		vt.Advance(0)
+		// The average is rounded down, which allows for the race detector making sync.Pool forget a quarter.
 		assert.Zero(t, testing.AllocsPerRun(1000, func() { err = h.Emit(ctx, e1) }))
 		require.NoError(t, err)
 		require.NoError(t, h.Shutdown(ctx))
