@@ -91,6 +91,24 @@ func (c *cluster) startChild(seen *sync.Map) *child {
 	return process
 }
 
+// awaitNewPair waits until two members, not both in old, share the partitions.
+func (c *cluster) awaitNewPair(old []string) (pair []string) {
+	eventually(c.t, func(t *assert.CollectT) {
+		groups, err := c.admin.DescribeGroups(c.t.Context(), c.group)
+		require.NoError(t, err)
+		require.Equal(t, "Stable", groups[c.group].State)
+		pair = nil
+		for _, member := range groups[c.group].Members {
+			assigned, ok := member.Assigned.AsConsumer()
+			require.True(t, ok && len(assigned.Topics) > 0, "a member has no partitions")
+			pair = append(pair, member.MemberID)
+		}
+		assert.Len(t, pair, 2)
+		assert.NotSubset(t, old, pair)
+	})
+	return pair
+}
+
 // Each key has a short life, so at every kill some key's last event is in flight,
 // and no later event could make up for its loss.
 func TestProcessesKilledUnderLoad(t *testing.T) {
@@ -118,7 +136,13 @@ func TestProcessesKilledUnderLoad(t *testing.T) {
 
 	var seen sync.Map
 	children := []*child{c.startChild(&seen), c.startChild(&seen)}
+	var members []string
 	for i := range kills {
+		if c.fake != nil {
+			// Unlike Kafka, kfake evicts members that wait for a dead leader's assignment,
+			// and never answers them. So only a real broker sees kills during a rebalance.
+			members = c.awaitNewPair(members)
+		}
 		loadUntilBusy(children[i%2])
 		children[i%2].kill()
 		children[i%2] = c.startChild(&seen)
