@@ -33,7 +33,8 @@ func Buffer[T any](size int) flux.Operator[T, []T] {
 //	result: ---[ab]----[c]-----([d]|)
 //
 // Demand: each request tops the source's demand up to size values for each slice
-// owed. A slice that falls due without demand waits.
+// owed. A slice that falls due without demand waits, and goes on filling, so a slow
+// subscriber gets fewer and larger slices.
 //
 // Termination: as Buffer. Completion follows the slices that wait.
 //
@@ -60,12 +61,14 @@ type buffer[T any] struct {
 	timer env.Timer
 
 	open        []T
+	overdue     bool  // the open slice waits only for demand
 	outstanding int64 // requested from the source and not yet received
 }
 
 func (b *buffer[T]) Request(n int64) {
 	b.Lock()
 	b.Demand = stream.Add(b.Demand, n)
+	b.sealIfWanted()
 	more := stream.Multiply(n, b.size)
 	if b.wait != env.Never { // Short slices have left some demand unused.
 		if more = stream.Multiply(max(b.Spare(), 0), b.size); more != flux.Unbounded {
@@ -95,16 +98,22 @@ func (b *buffer[T]) OnNext(v T) {
 func (b *buffer[T]) seal() {
 	if len(b.open) > 0 {
 		b.Queue.Push(b.open)
-		b.open = nil
+		b.open, b.overdue = nil, false
 		b.Env.Timers.Stop(&b.timer)
+	}
+}
+
+// sealIfWanted needs the lock.
+func (b *buffer[T]) sealIfWanted() {
+	if b.overdue && b.Spare() > 0 {
+		b.seal()
 	}
 }
 
 func (b *buffer[T]) Run() {
 	b.Lock()
-	if !b.Env.Timers.Pending(&b.timer) {
-		b.seal()
-	}
+	b.overdue = len(b.open) > 0 && !b.Env.Timers.Pending(&b.timer)
+	b.sealIfWanted()
 	b.Flush()
 }
 

@@ -151,6 +151,11 @@ func TestPitfallTimerFiresWithNoDemand(t *testing.T) {
 	assert.LessOrEqual(t, read, 20, "memory is bounded by the demand")
 }
 
+func TestABatchThatWaitsGoesOnFilling(t *testing.T) {
+	assert.Equal(t, "a@100 bcd@1000", askSlowly(t, joinedBatches(10)(scripted("a@0 b@150 c@400 d@700"))).Timeline())
+	assert.Equal(t, "a@100 bc@1000", askSlowly(t, joinedBatches(3)(scripted("a@0 b@150 c@400 d@700"))).Timeline(), "with what was requested")
+}
+
 func TestPitfallTimeoutBlamesTheSource(t *testing.T) {
 	everyFiveSeconds := func(source flux.Flux[int], opts ...ops.TimeoutOption) string {
 		return timelineOf(t, source.Transform(ops.Timeout[int](time.Second, opts...), ops.DelayElements[int](5*time.Second)))
