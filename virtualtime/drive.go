@@ -1,6 +1,7 @@
 package virtualtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -16,8 +17,9 @@ const endOfTime = env.Never - 1
 // A goal says when the test's goroutine stops driving. Even once it is met, the
 // current instant is finished, so that the test finds a settled state.
 type goal struct {
-	until time.Duration
-	met   func() bool // nil when only the time matters
+	until    time.Duration
+	met      func() bool // nil when only the time matters
+	watchdog *watchdog   // in place of the Scheduler's
 
 	spent     int
 	reached   bool // met has reported true, and is not asked again
@@ -67,6 +69,9 @@ func (s *Scheduler) drive(g *goal) {
 		s.goal, s.current = nil, nil
 		s.mu.Unlock()
 	}()
+	if w := cmp.Or(g.watchdog, s.watchdog); w != nil {
+		defer w.watch(s.cfg.patience)()
+	}
 	for task := s.next(); task != nil; {
 		c := parkedCarrier(task)
 		if c == nil {

@@ -11,7 +11,7 @@ import (
 
 const (
 	defaultBudget = 5_000_000
-	// defaultPatience is the real time for which one task may keep a script waiting.
+	// defaultPatience is the real time for which one task may keep a test waiting.
 	defaultPatience = 5 * time.Second
 )
 
@@ -90,8 +90,9 @@ func Seed(seed uint64) Option {
 // of [Scheduler.Advance], before it is taken to be endless. It is also how many
 // values may wait for a script's next step. The default is 5,000,000.
 //
-// A task that does not return is given five seconds of real time by a script, or a
-// microsecond for each task in the budget if that is more.
+// A script, [Run] and [Explore] give a task five seconds of real time to return, or a
+// microsecond for each task in the budget if that is more. Then they fail the test and
+// cancel its context, and panic if that has not ended the task after as long again.
 func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
 	return option{"TaskBudget", ofScheduler, func(cfg *config) {

@@ -244,14 +244,9 @@ func (t scriptTask) String() string { return "the test's subscriber" }
 // next expectation to say whether it matters.
 func (p *probe[T]) settle() { p.drive(&goal{until: p.vt.Elapsed()}) }
 
-// drive is Scheduler.drive with a guard against what no count of tasks can see: one
-// task that never returns, such as a Count of an endless source.
+// drive is Scheduler.drive, but a signal counts as progress, and a stall fails the step.
 func (p *probe[T]) drive(g *goal) {
-	patience := p.vt.cfg.patience
-	defer watchProgress(patience, p.progress, func() {
-		p.abort(onFault, fmt.Errorf("a task that ran for %v of real time without a signal, so the Flux was cancelled; "+
-			"it is endless or blocks outside virtual time, or else needs a larger TaskBudget", patience))
-	})()
+	g.watchdog = &watchdog{p.progress, func(err error) { p.abort(onFault, err) }}
 	p.vt.drive(g)
 }
 

@@ -10,7 +10,7 @@ import (
 // Run calls test with a new [Scheduler] and a context that is on it. When test
 // returns, Run finishes what is due at that instant, and fails t if any timer or
 // task is left: a pipeline that was not ended, or a handler that was not shut down.
-// Then it cancels the context.
+// Then it cancels the context. It also fails t if a task does not return; see [TaskBudget].
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	check.NotNil("virtualtime.Run", "test", test != nil)
@@ -23,6 +23,10 @@ func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bo
 	ctx, cancel := context.WithCancel(context.Background())
 	defer s.close()
 	defer cancel()
+	s.watchdog = &watchdog{s.tasksRun, func(err error) {
+		t.Errorf("virtualtime: the context was cancelled to end %v", err)
+		cancel()
+	}}
 	test(s.Context(ctx), s)
 	if err := s.advance(0); err != nil {
 		t.Errorf("%v", err)

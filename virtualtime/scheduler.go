@@ -19,8 +19,9 @@ var ErrStuck = errors.New("virtualtime: stuck")
 // run only while the test's goroutine is advancing it or waiting. It is also a
 // scheduler.Scheduler, with any number of workers.
 type Scheduler struct {
-	cfg config
-	now atomic.Int64 // a time.Duration since the start
+	cfg      config
+	watchdog *watchdog    // nil unless there is a test to fail
+	now      atomic.Int64 // a time.Duration since the start
 
 	mu       sync.Mutex
 	heap     env.Heap
