@@ -25,7 +25,7 @@ func TestBadArgumentsPanic(t *testing.T) {
 		"Error: err must not be nil":                 func() { flux.Error[int](nil) },
 		"Defer: fn must not be nil":                  func() { flux.Defer[int](nil) },
 		"Create: start must not be nil":              func() { flux.Create[int](nil) },
-		"Emitter.Error: err must not be nil":         func() { new(flux.Emitter[int]).Error(nil) },
+		"Emitter.Fail: err must not be nil":          func() { new(flux.Emitter[int]).Fail(nil) },
 		"FromChan: ch must not be nil":               func() { flux.FromChan[int](nil) },
 		"FromSeq: seq must not be nil":               func() { flux.FromSeq[int](nil) },
 		"FromFunc: fn must not be nil":               func() { flux.FromFunc[int](nil) },

@@ -30,7 +30,7 @@ func Create[T any](start func(ctx context.Context, out *Emitter[T])) Flux[T] {
 		source.OnSubscribe(nil)
 		source.Env.Timers.HandOff() // start may block.
 		if err := try(func() { start(ctx, out) }); err != nil {
-			out.Error(err)
+			out.Fail(err)
 		}
 	})
 }
@@ -55,9 +55,9 @@ func (e *Emitter[T]) Next(v T) {
 // Complete ends the Flux once the queued values have been emitted.
 func (e *Emitter[T]) Complete() { e.source.EndAfterQueue(nil) }
 
-// Error fails the Flux once the queued values have been emitted.
-func (e *Emitter[T]) Error(err error) {
-	check.NotNil("flux.Emitter.Error", "err", err != nil)
+// Fail ends the Flux with err once the queued values have been emitted.
+func (e *Emitter[T]) Fail(err error) {
+	check.NotNil("flux.Emitter.Fail", "err", err != nil)
 	e.source.EndAfterQueue(err)
 }
 

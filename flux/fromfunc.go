@@ -14,7 +14,7 @@ import (
 
 // FromFunc emits what fn returns, calling it once per subscription. The context
 // given to fn ends with the subscription, so a Timeout further down really stops
-// the call.
+// the call. To fn that is a plain cancel: its context has no deadline.
 //
 //	result: (a|)
 //

@@ -82,7 +82,7 @@ func TestCreate(t *testing.T) {
 	t.Run("the first ending follows the queued values", func(t *testing.T) {
 		ctx, discarded := contract.Discards[int](t.Context())
 		r := contract.Record(ctx, source, 1)
-		out.Error(errBroken)
+		out.Fail(errBroken)
 		out.Complete()
 		out.Next(3)
 		require.NoError(t, r.Err())

@@ -83,7 +83,7 @@ func TestBadArgumentsPanic(t *testing.T) {
 		"TimeoutWhen: next must not be nil":           func() { ops.TimeoutWhen[int](empty, nil) },
 		"RetrySpec.Filter: accept must not be nil":    func() { spec.Filter(nil) },
 		"RetrySpec.BeforeRetry: fn must not be nil":   func() { spec.BeforeRetry(nil) },
-		"SynchronousSink.Error: err must not be nil":  func() { new(ops.SynchronousSink[int]).Error(nil) },
+		"SynchronousSink.Fail: err must not be nil":   func() { new(ops.SynchronousSink[int]).Fail(nil) },
 	} {
 		assert.PanicsWithValue(t, "operators."+want, build)
 	}

@@ -59,7 +59,7 @@ func sourceRows() []c.Row {
 		c.Source("flux.Create", 0, func(k *c.Kit) flux.Flux[int] {
 			return flux.Create(func(_ context.Context, out *flux.Emitter[int]) {
 				k.Call("start")
-				k.Pump(func(v int) bool { out.Next(v); return true }, out.Complete, out.Error)
+				k.Pump(func(v int) bool { out.Next(v); return true }, out.Complete, out.Fail)
 			})
 		}),
 		c.Source("flux.Concat", 0, func(k *c.Kit) flux.Flux[int] { return flux.Concat(k.Input(), k.Inner(), k.Inner()) }),

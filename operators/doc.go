@@ -1,13 +1,13 @@
 // Package operators has Reactor's operators, under Reactor's names, as functions
 // from one Flux to another. Join them with flux.Pipe, or with Flux.Transform when
 // the type of the values stays the same. An operator that takes no function or
-// value to infer that type from needs it spelt out, as in Take[int](3).
+// value of that type needs it spelt out, as in Take[int](3).
 //
 // Each operator's comment has a diagram, and says how it treats demand and
 // endings. Package flux explains the terms and the diagrams. Unless the comment
 // says otherwise, an operator passes an error on at once, discarding what it holds
 // and cancelling its other inputs, and a panic in its function is such an error.
 //
-// Behaviour is checked against recordings of Reactor. It differs on purpose only
-// where Reactor would hang or lose a value.
+// Behaviour is checked against recordings of Reactor. It differs on purpose in a few
+// cases, most of them where Reactor would hang or lose a value; docs/porting.md lists them.
 package operators

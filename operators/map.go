@@ -61,7 +61,7 @@ func TryMap[T, R any](fn func(T) (R, error)) flux.Operator[T, R] {
 	check.NotNil("operators.TryMap", "fn", fn != nil)
 	return Handle(func(v T, out *SynchronousSink[R]) {
 		if result, err := fn(v); err != nil {
-			out.Error(err)
+			out.Fail(err)
 		} else {
 			out.Next(result)
 		}
@@ -110,9 +110,9 @@ func (s *SynchronousSink[R]) Next(v R) {
 // Complete ends the Flux, after the value given to Next, if any.
 func (s *SynchronousSink[R]) Complete() { s.completed = true }
 
-// Error fails the Flux with err, after the value given to Next, if any.
-func (s *SynchronousSink[R]) Error(err error) {
-	check.NotNil("operators.SynchronousSink.Error", "err", err != nil)
+// Fail ends the Flux with err, after the value given to Next, if any.
+func (s *SynchronousSink[R]) Fail(err error) {
+	check.NotNil("operators.SynchronousSink.Fail", "err", err != nil)
 	s.err = err
 }
 

@@ -88,7 +88,7 @@ func (s traceScript) build(x int64) traceFlux {
 	case "complete":
 		events[s.EndAt] = append(events[s.EndAt], (*flux.Emitter[int64]).Complete)
 	case "error":
-		events[s.EndAt] = append(events[s.EndAt], func(out *flux.Emitter[int64]) { out.Error(traceKind("source")) })
+		events[s.EndAt] = append(events[s.EndAt], func(out *flux.Emitter[int64]) { out.Fail(traceKind("source")) })
 	default:
 		panic(fmt.Sprintf("unknown end %q", s.End))
 	}

@@ -16,14 +16,14 @@ import (
 // Marbles makes sources from diagrams, and checks results against them. The zero
 // value is ready for use.
 //
-//   - a tick with no signal
-//     a, 1   a value: any letter or digit
-//     [ab]   a slice, at the tick of its opening bracket
-//     |      completion
-//     #      an error
-//     !      a cancel
-//     ^      a subscription
-//     (ab|)  signals that share the tick of the opening parenthesis
+//	a, 1   a value: any letter or digit
+//	-      a tick with no signal
+//	[ab]   a slice, at the tick of its opening bracket
+//	|      completion
+//	#      an error
+//	!      a cancel
+//	^      a subscription
+//	(ab|)  signals that share the tick of the opening parenthesis
 //
 // Each column is one tick, inside and after brackets and parentheses too, so lines that
 // are aligned in the source are aligned in time. A line may start with spaces, to show

@@ -55,9 +55,9 @@ func (p *Publisher[T]) Next(values ...T) {
 // Complete completes every subscriber. Only the first ending counts.
 func (p *Publisher[T]) Complete() { p.end(nil) }
 
-// Error fails every subscriber with err. Only the first ending counts.
-func (p *Publisher[T]) Error(err error) {
-	check.NotNil("virtualtime.Publisher.Error", "err", err != nil)
+// Fail ends every subscriber with err. Only the first ending counts.
+func (p *Publisher[T]) Fail(err error) {
+	check.NotNil("virtualtime.Publisher.Fail", "err", err != nil)
 	p.end(err)
 }
 

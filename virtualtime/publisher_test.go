@@ -22,7 +22,7 @@ func TestPublisherFeedsTheSubscribersOfTheMoment(t *testing.T) {
 	assert.Equal(t, 2, p.Subscribers())
 
 	p.Complete()
-	p.Error(errBoom)
+	p.Fail(errBoom)
 	first.ExpectNext(1, 2).ExpectComplete()
 	second.ExpectNext(2).ExpectComplete()
 	virtualtime.Verify(t, p.Flux()).ExpectComplete()
@@ -34,6 +34,6 @@ func TestPublisherFails(t *testing.T) {
 	var p virtualtime.Publisher[int]
 	virtualtime.Verify(t, p.Flux(), virtualtime.InitialDemand(1)).Then(func() { p.Next(1, 2) }).ExpectNext(1).ExpectError(flux.ErrOverflow)
 	assert.Zero(t, p.Subscribers())
-	virtualtime.Verify(t, p.Flux()).Then(func() { p.Error(errBoom) }).ExpectError(errBoom)
+	virtualtime.Verify(t, p.Flux()).Then(func() { p.Fail(errBoom) }).ExpectError(errBoom)
 	assert.False(t, p.Cancelled())
 }
