@@ -55,6 +55,9 @@ func (c *Config[E]) validate() error {
 	if c.Handle == nil {
 		errs = append(errs, errors.New("Config.Handle must not be nil"))
 	}
+	if p := c.Properties; p.BufferSize == 0 && p.MaxPending == 0 {
+		errs = append(errs, errors.New("Config.Properties must start from DefaultProperties(), as a zero field means zero"))
+	}
 	if err := errors.Join(append(errs, c.Properties.Validate())...); err != nil {
 		return fmt.Errorf("handler %q: %w", c.Name, err)
 	}

@@ -40,6 +40,13 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestPropertiesWrittenFromScratchPointToTheDefaults(t *testing.T) {
+	cfg := (&rig{}).config()
+	cfg.Properties = &handler.Properties{DebounceTime: time.Second}
+	_, err := handler.New(t.Context(), cfg)
+	assert.ErrorContains(t, err, "must start from DefaultProperties()")
+}
+
 func TestDefaultsAreTheOriginals(t *testing.T) {
 	assert.Equal(t, &handler.Properties{
 		DebounceTime: 2 * time.Second, MaxAllowedLag: 10 * time.Second, PartitionTTLFactor: 10, RetryCount: 3,

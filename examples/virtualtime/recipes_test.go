@@ -75,6 +75,24 @@ func TestHandler(t *testing.T) {
 	})
 }
 
+func TestHungCall(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+		h, err := handler.New(ctx, handler.Config[string]{
+			PartitionKey: func(user string) string { return user },
+			Handle:       func(ctx context.Context, _ string) error { return scheduler.Sleep(ctx, time.Hour) },
+			Logger:       slog.New(slog.DiscardHandler),
+		})
+		require.NoError(t, err)
+		require.NoError(t, h.Emit(ctx, "user-1"))
+
+		deadline, cancel := context.WithCancel(ctx)
+		scheduler.AfterFunc(ctx, 25*time.Second, func(context.Context) { cancel() })
+		require.ErrorIs(t, h.Shutdown(deadline), context.Canceled)
+		require.NoError(t, h.Shutdown(ctx)) // waits for the cancelled call
+		assert.EqualValues(t, 1, h.Stats().Abandoned)
+	})
+}
+
 func TestEveryOrder(t *testing.T) {
 	virtualtime.Explore(t, 200, func(ctx context.Context, _ *virtualtime.Scheduler) {
 		pool, stored := scheduler.NewBounded(4), 0
