@@ -208,6 +208,7 @@ func TestMembersComeAndGoUnderLoad(t *testing.T) {
 					all = append(all, records(c.topic, key%partitions, fmt.Sprintf("%d=%d", key, version))...)
 				}
 				c.produce(all...)
+				time.Sleep(4 * time.Millisecond) // More than a member can take, on a machine of any speed.
 			}
 
 			var members []*rig
