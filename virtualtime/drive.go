@@ -70,7 +70,7 @@ func (s *Scheduler) drive(g *goal) {
 		s.mu.Unlock()
 	}()
 	if w := cmp.Or(g.watchdog, s.watchdog); w != nil {
-		defer w.watch(s.cfg.patience)()
+		defer w.watch(&s.cfg)()
 	}
 	for task := s.next(); task != nil; {
 		c := parkedCarrier(task)
@@ -160,6 +160,24 @@ func (s *Scheduler) poll() {
 		}
 		return over
 	})
+}
+
+// interrupt runs the watchers of the contexts that have ended, for when a task that
+// does not return keeps poll from doing so.
+func (s *Scheduler) interrupt() {
+	var watchers []func()
+	s.mu.Lock()
+	s.waits = slices.DeleteFunc(s.waits, func(w *wait) bool {
+		over := w.watcher != nil && env.Closed(w.cancelled)
+		if over {
+			watchers = append(watchers, w.watcher)
+		}
+		return over
+	})
+	s.mu.Unlock()
+	for _, watcher := range watchers {
+		watcher()
+	}
 }
 
 func (s *Scheduler) parked() []*wait {

@@ -49,7 +49,7 @@ func (m Marbles[T]) Expect(t testing.TB, f flux.Flux[T], diagram string, opts ..
 	t.Helper()
 	const function = "virtualtime.Marbles.Expect"
 	cfg := configure(function, ofDiagram, opts)
-	if err := m.expect(newProbe[T](function, cfg), f, diagram, cfg.demandLine); err != nil {
+	if err := m.expect(newProbe[T](t, function, cfg), f, diagram, cfg.demandLine); err != nil {
 		t.Errorf("%s: %v", function, err)
 	}
 }

@@ -93,6 +93,8 @@ func Seed(seed uint64) Option {
 // A script, [Run] and [Explore] give a task five seconds of real time to return, or a
 // microsecond for each task in the budget if that is more. Then they fail the test and
 // cancel its context, and panic if that has not ended the task after as long again.
+// In a script, each value that arrives starts that time anew. The test's own goroutine
+// is not timed, and in a testing/synctest bubble the bubble's clock counts as real.
 func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
 	return option{"TaskBudget", ofScheduler, func(cfg *config) {

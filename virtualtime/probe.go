@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/sluice/sluice/flux"
@@ -60,6 +61,7 @@ func (s signal[T]) String() string {
 // A probe is the subscriber behind Verify and Marbles.Expect. It keeps each signal
 // with its time, until it is taken.
 type probe[T any] struct {
+	t      testing.TB
 	vt     *Scheduler
 	ctx    context.Context //nolint:containedctx // A script's steps take no context.
 	owner  bool            // of vt
@@ -81,8 +83,8 @@ type arrival[T any] struct {
 	at    time.Duration
 }
 
-func newProbe[T any](function string, cfg config) *probe[T] {
-	p := &probe[T]{ctx: cfg.ctx, demand: cfg.demand}
+func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
+	p := &probe[T]{t: t, ctx: cfg.ctx, demand: cfg.demand}
 	if r, ok := env.RuntimeOf(cfg.ctx).(*runtime); !ok {
 		p.vt, p.owner = newScheduler(cfg), true
 		p.ctx = p.vt.Context(cfg.ctx)
@@ -151,12 +153,14 @@ func (p *probe[T]) OnError(err error) { p.end(onError, err) }
 
 func (p *probe[T]) OnComplete() { p.end(onComplete, nil) }
 
-func (p *probe[T]) end(k kind, err error) {
+// end records an ending, and reports whether it is the first.
+func (p *probe[T]) end(k kind, err error) (first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ending == nil {
+	if first = p.ending == nil; first {
 		p.ending = &signal[T]{kind: k, at: p.vt.Elapsed(), err: err}
 	}
+	return first
 }
 
 // abort cancels the subscription, and records why.
@@ -246,8 +250,26 @@ func (p *probe[T]) settle() { p.drive(&goal{until: p.vt.Elapsed()}) }
 
 // drive is Scheduler.drive, but a signal counts as progress, and a stall fails the step.
 func (p *probe[T]) drive(g *goal) {
-	g.watchdog = &watchdog{p.progress, func(err error) { p.abort(onFault, err) }}
+	g.watchdog = p.watchdog()
 	p.vt.drive(g)
+}
+
+func (p *probe[T]) watchdog() *watchdog {
+	return &watchdog{
+		t:        p.t,
+		progress: p.progress,
+		fail: func(err error) {
+			if !p.end(onFault, err) { // No step would see it.
+				p.t.Errorf("virtualtime: after the subscription had ended, there was %v", err)
+			}
+		},
+		cancel: func() {
+			if run := p.vt.watchdog; run != nil { // The task may be none of the Flux's.
+				run.cancel()
+			}
+			p.cancel()
+		},
+	}
 }
 
 func (p *probe[T]) progress() int {
@@ -263,6 +285,6 @@ func (p *probe[T]) release() {
 	}
 	p.cancel()
 	if p.owner {
-		p.vt.close()
+		p.vt.close(p.watchdog())
 	}
 }

@@ -21,12 +21,17 @@ func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Op
 func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bool {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
-	defer s.close()
+	s.watchdog = &watchdog{
+		t:        t,
+		progress: s.tasksRun,
+		fail:     func(err error) { t.Errorf("virtualtime: the context was cancelled to end %v", err) },
+		cancel: func() {
+			cancel()
+			s.interrupt()
+		},
+	}
+	defer s.close(s.watchdog)
 	defer cancel()
-	s.watchdog = &watchdog{s.tasksRun, func(err error) {
-		t.Errorf("virtualtime: the context was cancelled to end %v", err)
-		cancel()
-	}}
 	test(s.Context(ctx), s)
 	if err := s.advance(0); err != nil {
 		t.Errorf("%v", err)
@@ -41,9 +46,9 @@ func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bo
 }
 
 // close lets parked tasks return, so that none of their goroutines outlives the test.
-func (s *Scheduler) close() {
+func (s *Scheduler) close(w *watchdog) {
 	s.mu.Lock()
 	s.closing = true
 	s.mu.Unlock()
-	s.drive(&goal{until: s.Elapsed()})
+	s.drive(&goal{until: s.Elapsed(), watchdog: w})
 }

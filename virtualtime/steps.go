@@ -169,9 +169,10 @@ func (s *Steps[T]) ExpectErrorMatches(match func(error) bool) {
 func (s *Steps[T]) ThenCancel() {
 	s.t.Helper()
 	s.doLast("ThenCancel", func() error {
+		err := s.act(s.probe.cancel)
 		if end := s.probe.ended(); end != nil && end.kind == onFault {
 			return fmt.Errorf("at %v there was %v", end.at, end)
 		}
-		return s.act(s.probe.cancel)
+		return err
 	})
 }

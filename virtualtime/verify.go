@@ -44,7 +44,7 @@ const (
 func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 	t.Helper()
 	const function = "virtualtime.Verify"
-	s := &Steps[T]{t: t, probe: newProbe[T](function, configure(function, ofSubscription, opts))}
+	s := &Steps[T]{t: t, probe: newProbe[T](t, function, configure(function, ofSubscription, opts))}
 	_, file, line, _ := goruntime.Caller(1)
 	t.Cleanup(func() {
 		t.Helper()

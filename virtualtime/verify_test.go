@@ -143,7 +143,7 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 		"a rude source":    {rude, noDemand, func(s steps) { s.ThenCancel() }, []string{"ThenCancel", "value 7, which was not requested"}},
 		"a flood":          {endless, budget, func(s steps) { s.ThenConsumeWhile(always).ExpectComplete() }, []string{"more than 100 values", "InitialDemand"}},
 		"a task with no end": {flux.Pipe(endless, operators.Count[int]()), virtualtime.Patience(20 * time.Millisecond),
-			func(s steps) { s.ExpectNext(1) }, []string{"ran for 20ms of real time without a signal"}},
+			func(s steps) { s.ExpectNext(1) }, []string{"ran for 20ms of real time; it is endless"}},
 		"no last step": {ticks, budget, func(s steps) { s.ExpectNext(0) }, []string{"starts at verify_test.go:", "left unfinished"}},
 		"a step after the last": {ticks, budget, func(s steps) { s.ThenCancel(); s.ExpectNext(0) },
 			[]string{"ExpectNext: the script has already ended with ThenCancel"}},

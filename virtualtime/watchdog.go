@@ -2,7 +2,9 @@ package virtualtime
 
 import (
 	"fmt"
+	"runtime/debug"
 	"sync"
+	"testing"
 	"time"
 )
 
@@ -13,21 +15,24 @@ const checksPerPatience = 10
 // A watchdog guards against what no count of tasks can see: one task that never
 // returns, such as a Count of an endless source.
 type watchdog struct {
+	t        testing.TB
 	progress func() int
-	abort    func(error) // cancels what it can, from another goroutine
+	fail     func(error)
+	cancel   func() // runs the user's code, which the stuck task may block in turn
 }
 
-// watch aborts if progress stays the same for patience of real time. If even that
-// does not end the task, it panics, as a test that hangs would never print why.
-func (w *watchdog) watch(patience time.Duration) (stop func()) {
+// watch fails and cancels if progress stays the same for the patience, in real time.
+// If even that does not end the task, it panics, as a test that hangs would never
+// print why.
+func (w *watchdog) watch(cfg *config) (stop func()) {
 	var (
-		mu      sync.Mutex
-		timer   *time.Timer
-		stopped bool
-		aborted bool
-		idle    int
+		mu        sync.Mutex
+		timer     *time.Timer
+		stopped   bool
+		cancelled chan struct{} // nil until a stall, and closed once cancel has returned
+		idle      int
 	)
-	period, last := patience/checksPerPatience, w.progress()
+	period, last := cfg.patience/checksPerPatience, w.progress()
 	mu.Lock()
 	defer mu.Unlock()
 	timer = time.AfterFunc(period, func() {
@@ -39,23 +44,33 @@ func (w *watchdog) watch(patience time.Duration) (stop func()) {
 		if now := w.progress(); now != last {
 			last, idle = now, 0
 		} else if idle++; idle == checksPerPatience {
-			if aborted {
-				panic(fmt.Errorf("virtualtime: cancelling did not end %w", stalled(patience)))
+			if cancelled != nil {
+				debug.SetTraceback("all") // The stack that matters is the task's.
+				panic(fmt.Errorf("virtualtime: %s, seed %d: cancelling did not end %w", w.t.Name(), cfg.seed, stalled(cfg.patience)))
 			}
-			w.abort(stalled(patience))
-			aborted, idle, period = true, 0, max(patience, defaultPatience)/checksPerPatience
+			w.fail(stalled(cfg.patience))
+			cancelled, idle, period = make(chan struct{}), 0, max(cfg.patience, defaultPatience)/checksPerPatience
+			go func() {
+				defer close(cancelled)
+				w.cancel()
+			}()
 		}
 		timer.Reset(period)
 	})
 	return func() {
 		mu.Lock()
 		defer mu.Unlock()
+		if done := cancelled; done != nil { // The cancel must not outlive the test, nor hang unwatched.
+			mu.Unlock()
+			<-done
+			mu.Lock()
+		}
 		stopped = true
 		timer.Stop()
 	}
 }
 
 func stalled(patience time.Duration) error {
-	return fmt.Errorf("a task that ran for %v of real time without a signal; it is endless, needs a larger "+
-		"TaskBudget, or blocks outside virtual time, as <-ctx.Done() does where scheduler.Sleep would not", patience)
+	return fmt.Errorf("a task that ran for %v of real time; it is endless, needs a larger TaskBudget, "+
+		"or blocks outside virtual time, as <-ctx.Done() does where scheduler.Sleep would not", patience)
 }
