@@ -120,7 +120,8 @@ func (s *Steps[T]) ThenRequest(n int64) *Steps[T] {
 			return fmt.Errorf("n must be positive, got %d", n)
 		}
 		p := s.probe
-		return s.act(func() { p.request(n) })
+		s.act(func() { p.request(n) })
+		return nil
 	})
 }
 
@@ -169,10 +170,10 @@ func (s *Steps[T]) ExpectErrorMatches(match func(error) bool) {
 func (s *Steps[T]) ThenCancel() {
 	s.t.Helper()
 	s.doLast("ThenCancel", func() error {
-		err := s.act(s.probe.cancel)
+		s.act(s.probe.cancel)
 		if end := s.probe.ended(); end != nil && end.kind == onFault {
 			return fmt.Errorf("at %v there was %v", end.at, end)
 		}
-		return err
+		return nil
 	})
 }

@@ -57,7 +57,10 @@ func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 		}
 	})
 	p := s.probe
-	return s.do("Verify", func() error { return s.act(func() { p.subscribe(f) }) })
+	return s.do("Verify", func() error {
+		s.act(func() { p.subscribe(f) })
+		return nil
+	})
 }
 
 // do runs one step, unless an earlier one has failed.
@@ -97,10 +100,9 @@ func (s *Steps[T]) finish(state scriptState) {
 }
 
 // act runs fn as a task, and then all else that is due.
-func (s *Steps[T]) act(fn func()) error {
+func (s *Steps[T]) act(fn func()) {
 	s.probe.after(0, fn)
 	s.probe.settle()
-	return nil
 }
 
 // await moves the clock until met reports true. If it cannot, the error has want's
