@@ -48,7 +48,7 @@ func (s *chanSource[T]) Cancel() {
 }
 
 func (s *chanSource[T]) receive(owed int64) {
-	for ; owed > 0; owed = s.settle(owed) {
+	for ; owed > 0; owed = s.subtract(owed) {
 		for range owed {
 			if s.cancelled.Load() || !s.emit() {
 				return

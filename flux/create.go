@@ -49,7 +49,7 @@ func (e *Emitter[T]) Next(v T) {
 		return
 	}
 	s.Queue.Push(v)
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 // Complete ends the Flux once the queued values have been emitted.

@@ -31,8 +31,8 @@ func (e *emission) begin(n int64) int64 {
 	}
 }
 
-// settle takes off what was emitted, and returns how many more are owed.
-func (e *emission) settle(emitted int64) int64 {
+// subtract takes off what was emitted, and returns how many more are owed.
+func (e *emission) subtract(emitted int64) int64 {
 	for {
 		before := e.demand.Load()
 		if before == Unbounded {

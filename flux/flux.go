@@ -56,7 +56,7 @@ func New[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 // goroutine before its OnSubscribe has returned.
 func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
 	if f.attach == nil {
-		stream.Dismiss(s, nil)
+		stream.EndEmpty(s, nil)
 		return
 	}
 	f.attach(ctx, s)

@@ -39,7 +39,7 @@ type seqSource[T any] struct {
 }
 
 func (s *seqSource[T]) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.settle(owed) {
+	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
 		s.env.Timers.HandOff() // An iterator may block.
 		for range owed {
 			if !s.emit() {

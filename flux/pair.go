@@ -83,15 +83,15 @@ type half[T any] struct {
 	fresh bool
 }
 
-// match is called with the lock after a side has changed, and releases it.
-func (p *pairing[A, B, R]) match() {
+// matchAndUnlock is called with the lock after a side has changed, and releases it.
+func (p *pairing[A, B, R]) matchAndUnlock() {
 	if !p.Ended() && p.a.ready() && p.b.ready() && p.a.unpaired.Len()+p.b.unpaired.Len() > 0 {
 		p.Queue.Push(pair[A, B]{p.a.take(), p.b.take()})
 	}
 	if p.a.spent() || p.b.spent() || p.a.done && p.b.done {
 		p.End(nil)
 	}
-	p.Flush()
+	p.DrainAndUnlock()
 }
 
 func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
@@ -125,7 +125,7 @@ type sideOwner interface {
 	Lock()
 	Unlock()
 	Fail(error)
-	match()
+	matchAndUnlock()
 }
 
 // side is one input of a pairing, whose lock guards it.
@@ -206,7 +206,7 @@ func (s *side[T]) OnNext(v T) {
 	}
 	s.unpaired.Push(v)
 	if !s.reuse || s.unpaired.Len() == 1 {
-		s.owner.match()
+		s.owner.matchAndUnlock()
 		return
 	}
 	outdated := s.unpaired.Pop()
@@ -225,5 +225,5 @@ func (s *side[T]) OnError(err error) {
 func (s *side[T]) OnComplete() {
 	s.owner.Lock()
 	s.done = true
-	s.owner.match()
+	s.owner.matchAndUnlock()
 }

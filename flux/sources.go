@@ -19,23 +19,23 @@ import (
 //
 // Reactor: Flux.just.
 func Just[T any](values ...T) Flux[T] {
-	if len(values) == 0 || len(values) > len(few[T]{}) {
+	if len(values) == 0 || len(values) > len(inlineValues[T]{}) {
 		return FromSlice(append([]T(nil), values...))
 	}
 	// Kept inline, the values cost no allocation of their own.
-	inline, n := few[T]{values[0], values[len(values)-1]}, len(values)
+	inline, n := inlineValues[T]{values[0], values[len(values)-1]}, len(values)
 	return Flux[T]{func(_ context.Context, down Subscriber[T]) {
-		s := &fewSource[T]{values: inline}
+		s := &inlineSource[T]{values: inline}
 		s.down, s.rest = down, s.values[:n]
 		down.OnSubscribe(&s.sliceSource)
 	}}
 }
 
-type few[T any] [2]T
+type inlineValues[T any] [2]T
 
-type fewSource[T any] struct {
+type inlineSource[T any] struct {
 	sliceSource[T]
-	values few[T]
+	values inlineValues[T]
 }
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
@@ -64,7 +64,7 @@ type sliceSource[T any] struct {
 }
 
 func (s *sliceSource[T]) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.settle(owed) {
+	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
 		batch := s.rest[:min(owed, int64(len(s.rest)))]
 		for _, v := range batch {
 			if s.cancelled.Load() {
@@ -110,7 +110,7 @@ type rangeSource struct {
 }
 
 func (s *rangeSource) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.settle(owed) {
+	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
 		first, batch := s.next, int(min(owed, int64(s.left)))
 		for i := range batch {
 			if s.cancelled.Load() {
@@ -149,7 +149,7 @@ func Empty[T any]() Flux[T] { return Flux[T]{} }
 // Reactor: Flux.error.
 func Error[T any](err error) Flux[T] {
 	check.NotNil("flux.Error", "err", err != nil)
-	return Flux[T]{func(_ context.Context, down Subscriber[T]) { stream.Dismiss(down, err) }}
+	return Flux[T]{func(_ context.Context, down Subscriber[T]) { stream.EndEmpty(down, err) }}
 }
 
 // Never emits nothing and does not end.

@@ -79,7 +79,7 @@ func (d *delay) Run() {
 	d.Lock()
 	d.Queue.Push(0)
 	d.End(nil)
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 type interval struct {
@@ -99,5 +99,5 @@ func (i *interval) Run() {
 		i.ticks++
 		i.Env.Timers.Set(&i.timer, env.Later(i.timer.Due(), i.period))
 	}
-	i.Flush()
+	i.DrainAndUnlock()
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// greedy is an Outlet that reads its source without limit.
-type greedy[T any] struct{ stream.Outlet[T] }
+// unboundedReader is an Outlet that reads its source without limit.
+type unboundedReader[T any] struct{ stream.Outlet[T] }
 
-func (g *greedy[T]) OnSubscribe(up flux.Subscription) {
+func (g *unboundedReader[T]) OnSubscribe(up flux.Subscription) {
 	g.Outlet.OnSubscribe(up)
 	up.Request(flux.Unbounded)
 }
@@ -40,7 +40,7 @@ func OnBackpressureBuffer[T any](n int) flux.Operator[T, T] {
 }
 
 type backpressureBuffer[T any] struct {
-	greedy[T]
+	unboundedReader[T]
 	size int64
 }
 
@@ -49,7 +49,7 @@ func (b *backpressureBuffer[T]) OnNext(v T) {
 	ended := b.Ended()
 	if !ended && b.Spare() > -b.size {
 		b.Queue.Push(v)
-		b.Flush()
+		b.DrainAndUnlock()
 		return
 	}
 	b.Unlock()
@@ -81,7 +81,7 @@ func OnBackpressureDrop[T any]() flux.Operator[T, T] {
 	})
 }
 
-type backpressureDrop[T any] struct{ greedy[T] }
+type backpressureDrop[T any] struct{ unboundedReader[T] }
 
 func (d *backpressureDrop[T]) OnNext(v T) {
 	d.Lock()
@@ -91,7 +91,7 @@ func (d *backpressureDrop[T]) OnNext(v T) {
 		return
 	}
 	d.Queue.Push(v)
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 // OnBackpressureLatest keeps the latest value that came without demand, and
@@ -118,5 +118,5 @@ type backpressureLatest[T any] struct{ sampler[T] }
 
 func (l *backpressureLatest[T]) OnNext(v T) {
 	l.Lock()
-	l.replace(v, true)
+	l.replaceAndUnlock(v, true)
 }

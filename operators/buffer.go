@@ -76,7 +76,7 @@ func (b *buffer[T]) Request(n int64) {
 		}
 	}
 	b.outstanding = stream.Add(b.outstanding, more)
-	b.Flush()
+	b.DrainAndUnlock()
 	if more > 0 {
 		b.Up.Request(more)
 	}
@@ -91,7 +91,7 @@ func (b *buffer[T]) OnNext(v T) {
 	} else if len(b.open) == 1 && b.wait != env.Never {
 		b.Env.After(&b.timer, b.wait)
 	}
-	b.Flush()
+	b.DrainAndUnlock()
 }
 
 // seal queues the open slice. It needs the lock.
@@ -114,14 +114,14 @@ func (b *buffer[T]) Run() {
 	b.Lock()
 	b.overdue = len(b.open) > 0 && !b.Env.Timers.Pending(&b.timer)
 	b.sealIfWanted()
-	b.Flush()
+	b.DrainAndUnlock()
 }
 
 func (b *buffer[T]) OnComplete() {
 	b.Lock()
 	b.seal()
 	b.End(nil)
-	b.Flush()
+	b.DrainAndUnlock()
 }
 
 func (b *buffer[T]) Stop() {

@@ -63,20 +63,20 @@ func SwitchIfEmpty[T any](other flux.Flux[T]) flux.Operator[T, T] {
 type switchIfEmpty[T any] struct {
 	stream.Chain[T]
 	other   flux.Flux[T]
-	settled bool
+	decided bool
 }
 
 func (s *switchIfEmpty[T]) OnNext(v T) {
-	s.settled = true
+	s.decided = true
 	s.Chain.OnNext(v)
 }
 
 func (s *switchIfEmpty[T]) OnComplete() {
-	if s.settled {
+	if s.decided {
 		s.Down.OnComplete()
 		return
 	}
-	s.settled = true
+	s.decided = true
 	s.PlayLast(s.other, s)
 }
 

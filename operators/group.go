@@ -78,9 +78,9 @@ func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
 	if first && g.state == unsubscribed {
 		p.move(g, opening)
 	}
-	p.settle()
+	p.reconcileAndUnlock()
 	if !first {
-		stream.Dismiss(down, errGroupTaken)
+		stream.EndEmpty(down, errGroupTaken)
 		return
 	}
 	g.Open()
@@ -89,7 +89,7 @@ func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
 		g.state = subscribed
 	}
 	p.owed, p.withheld = p.owed+p.withheld, 0
-	p.settle()
+	p.reconcileAndUnlock()
 }
 
 func (g *group[K, T]) Claim() bool {
@@ -105,9 +105,9 @@ func (g *group[K, T]) take() {
 	g.served = true
 }
 
-// pass delivers a value that bypasses the queue, and so takes up no place in the
+// bypassAndUnlock delivers a value that bypasses the queue, and so takes up no place in the
 // prefetch. It is called with both locks, and releases them.
-func (g *group[K, T]) pass(v T) {
+func (g *group[K, T]) bypassAndUnlock(v T) {
 	p := g.parent
 	p.owed++
 	more := p.refill()
@@ -118,7 +118,7 @@ func (g *group[K, T]) pass(v T) {
 	g.Down.OnNext(v)
 	g.Lock()
 	g.passing = false
-	g.Rejoin()
+	g.EndBypassAndUnlock()
 	if g.watched && g.holds.Load() == 0 {
 		g.fellIdle()
 	}
@@ -142,7 +142,7 @@ func (g *group[K, T]) Finish(err error) {
 	g.Branch.Finish(err)
 	g.parent.Lock()
 	g.parent.move(g, closed)
-	g.parent.settle()
+	g.parent.reconcileAndUnlock()
 }
 
 func (g *group[K, T]) release() {
@@ -189,8 +189,8 @@ func (g *group[K, T]) cancelIf(condition func() bool) bool {
 		p.reopen(g)
 	}
 	g.Unlock()
-	p.settle()
+	p.reconcileAndUnlock()
 	g.Lock()
-	g.Flush()
+	g.DrainAndUnlock()
 	return true
 }

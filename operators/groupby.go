@@ -60,7 +60,7 @@ type groupByConfig struct {
 }
 
 // groupBy's queue holds the groups that are yet to be emitted. Every change is
-// made under its lock and followed by settle, which works out what it calls for.
+// made under its lock and followed by reconcileAndUnlock, which works out what it calls for.
 type groupBy[K comparable, T any] struct {
 	stream.Outlet[Grouped[K, T]]
 	cfg    *groupByConfig
@@ -102,7 +102,7 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	g := p.groups.get(key)
 	if p.sourceGone || g == nil && p.Ended() {
 		p.owed++
-		p.settle()
+		p.reconcileAndUnlock()
 		stream.Discard(p.Env, v)
 		return
 	}
@@ -113,7 +113,7 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	g.lastValue = p.values
 	g.Lock()
 	if g.Bypass() {
-		g.pass(v)
+		g.bypassAndUnlock(v)
 		return
 	}
 	g.holds.Add(1)
@@ -122,9 +122,9 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	if g.state == unsubscribed {
 		p.allow(g, 1)
 	}
-	p.settle()
+	p.reconcileAndUnlock()
 	g.Lock()
-	g.Flush()
+	g.DrainAndUnlock()
 }
 
 func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
@@ -177,7 +177,7 @@ func (p *groupBy[K, T]) consumed(g *group[K, T]) {
 	default:
 		p.owed++
 	}
-	p.settle()
+	p.reconcileAndUnlock()
 }
 
 func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
@@ -192,8 +192,8 @@ func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
 	g.state = to
 }
 
-// settle is called with the lock, and releases it.
-func (p *groupBy[K, T]) settle() {
+// reconcileAndUnlock is called with the lock, and releases it.
+func (p *groupBy[K, T]) reconcileAndUnlock() {
 	if p.Stopped() && p.readers == 0 && !p.announcing && !p.sourceGone {
 		p.Unlock()
 		p.fail(errGroupAbandoned, true)
@@ -204,7 +204,7 @@ func (p *groupBy[K, T]) settle() {
 	}
 	p.watchForStall()
 	more := p.refill()
-	p.Flush()
+	p.DrainAndUnlock()
 	if more > 0 {
 		p.source.Request(more)
 	}
@@ -267,7 +267,7 @@ func (p *groupBy[K, T]) Request(n int64) {
 	if p.Queue.Len() > 0 {
 		p.progressed()
 	}
-	p.settle()
+	p.reconcileAndUnlock()
 }
 
 func (p *groupBy[K, T]) Claim() bool {
@@ -279,7 +279,7 @@ func (p *groupBy[K, T]) Deliver(g Grouped[K, T]) {
 	p.Down.OnNext(g)
 	p.Lock()
 	p.announcing = false
-	p.settle()
+	p.reconcileAndUnlock()
 }
 
 // Drop discards the values of a group that was never emitted.
@@ -287,7 +287,7 @@ func (p *groupBy[K, T]) Drop(g Grouped[K, T]) { g.group.Cancel() }
 
 func (p *groupBy[K, T]) Stop() {
 	p.Lock()
-	p.settle()
+	p.reconcileAndUnlock()
 }
 
 func (p *groupBy[K, T]) OnComplete() {

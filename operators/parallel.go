@@ -41,7 +41,7 @@ func Parallel[T any](rails int) func(flux.Flux[T]) ParallelFlux[T] {
 	check.NotNegative("operators.Parallel", "rails", rails)
 	return func(source flux.Flux[T]) ParallelFlux[T] {
 		return ParallelFlux[T]{func(ctx context.Context) ([]flux.Flux[T], feed) {
-			d := newDealer(env.Of(ctx), source, false)
+			d := newFanOut(env.Of(ctx), source, false)
 			laid := make([]flux.Flux[T], rails)
 			if rails == 0 {
 				laid = make([]flux.Flux[T], d.env.Runtime.Cores())
@@ -116,7 +116,7 @@ func Sequential[T any](p ParallelFlux[T]) flux.Flux[T] {
 	cfg := &stream.MergeConfig{Concurrency: flux.Unbounded, Prefetch: stream.LargePrefetch}
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 		rails, feed := p.open(ctx)
-		stream.MergeAll(ctx, cfg, rails, stream.Also(feed.Cancel, down))
+		stream.MergeAll(ctx, cfg, rails, stream.WithCleanup(feed.Cancel, down))
 		feed.connect()
 	})
 }

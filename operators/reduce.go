@@ -73,7 +73,7 @@ func (r *reduce[T, A]) OnComplete() {
 		r.Queue.Push(r.sum)
 		r.End(nil)
 	}
-	r.Flush()
+	r.DrainAndUnlock()
 }
 
 func (r *reduce[T, A]) Stop() { r.halted.Store(true) }

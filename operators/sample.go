@@ -14,7 +14,7 @@ import (
 // the candidate, which a newer one replaces until it has been released and has
 // found demand. Any values ahead of it wait only for a delivery in progress.
 type sampler[T any] struct {
-	greedy[T]
+	unboundedReader[T]
 	held bool // the candidate has not been released
 }
 
@@ -41,14 +41,14 @@ func (s *sampler[T]) hold(v T) {
 // release lets the candidate leave. It needs the lock.
 func (s *sampler[T]) release() { s.held = false }
 
-// replace makes v the candidate, and discards the one before. It is called with
+// replaceAndUnlock makes v the candidate, and discards the one before. It is called with
 // the lock, and releases it.
-func (s *sampler[T]) replace(v T, released bool) {
+func (s *sampler[T]) replaceAndUnlock(v T, released bool) {
 	old, found := s.withdraw()
 	if s.hold(v); released {
 		s.release()
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 	if found {
 		s.Drop(old)
 	}
@@ -58,7 +58,7 @@ func (s *sampler[T]) OnComplete() {
 	s.Lock()
 	s.release()
 	s.End(nil)
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 // Sample emits the latest value once every period, if there is a new one, and
@@ -93,7 +93,7 @@ type sample[T any] struct {
 
 func (s *sample[T]) OnNext(v T) {
 	s.Lock()
-	s.replace(v, false)
+	s.replaceAndUnlock(v, false)
 }
 
 func (s *sample[T]) Run() {
@@ -101,7 +101,7 @@ func (s *sample[T]) Run() {
 	if s.release(); !s.Ended() {
 		s.Env.Timers.Set(&s.timer, env.Later(s.timer.Due(), s.period))
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 func (s *sample[T]) OnComplete() {

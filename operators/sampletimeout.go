@@ -119,7 +119,7 @@ func (s *sampleTimeout[T]) accept(v T) error {
 	if !s.Ended() {
 		s.Env.Timers.Set(&s.timer, min(env.Later(now, s.cfg.Quiet), s.deadline))
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 	switch {
 	case !superseded:
 	case s.cfg.OnSuperseded != nil:
@@ -135,7 +135,7 @@ func (s *sampleTimeout[T]) Run() {
 	if !s.Env.Timers.Pending(&s.timer) {
 		s.release()
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 func (s *sampleTimeout[T]) OnComplete() {
@@ -190,7 +190,7 @@ func (s *sampleTimeoutWhen[T, U]) OnNext(v T) {
 	if open {
 		s.period = period
 	}
-	s.replace(v, false)
+	s.replaceAndUnlock(v, false)
 	if open {
 		companion.Attach(s.Env.Inner(), period)
 	}
@@ -202,7 +202,7 @@ func (s *sampleTimeoutWhen[T, U]) periodEnded(period *stream.Trigger[U], err err
 	if current && err == nil {
 		s.release()
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 	if current && err != nil {
 		s.Fail(err)
 	}

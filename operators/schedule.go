@@ -34,7 +34,7 @@ const (
 // Reactor: Flux.publishOn.
 func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operator[T, T] {
 	check.NotNil("operators.PublishOn", "scheduler", s != nil)
-	cfg := &hopConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength}
+	cfg := &publishOnConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength}
 	if stream.PoolOf(s) == nil {
 		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
 	}
@@ -49,7 +49,7 @@ func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operat
 	})
 }
 
-type hopConfig struct {
+type publishOnConfig struct {
 	on         scheduler.Scheduler
 	prefetch   int64
 	turnLength int
@@ -57,7 +57,7 @@ type hopConfig struct {
 
 type publishOn[T any] struct {
 	stream.Outlet[T]
-	cfg     *hopConfig
+	cfg     *publishOnConfig
 	refill  stream.Refill
 	stopped atomic.Bool
 }

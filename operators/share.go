@@ -32,7 +32,7 @@ type share[T any] struct {
 	source flux.Flux[T]
 
 	mu      sync.Mutex
-	current *dealer[T]
+	current *fanOut[T]
 }
 
 func (s *share[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
@@ -47,7 +47,7 @@ func (s *share[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 	}
 	first := member == nil
 	if first {
-		s.current = newDealer(env.NewPipeline(context.WithoutCancel(ctx)), s.source, true)
+		s.current = newFanOut(env.NewPipeline(context.WithoutCancel(ctx)), s.source, true)
 		member = s.current.Join()
 	}
 	d := s.current

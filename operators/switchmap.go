@@ -32,7 +32,7 @@ func SwitchMap[T, R any](fn func(T) flux.Flux[R]) flux.Operator[T, R] {
 }
 
 type switchMap[T, R any] struct {
-	greedy[R]
+	unboundedReader[R]
 	fn         func(T) flux.Flux[R]
 	current    *switchInner[T, R] // nil once it has ended
 	sourceDone bool
@@ -79,14 +79,14 @@ func (s *switchMap[T, R]) OnComplete() {
 	if s.sourceDone = true; s.current == nil {
 		s.End(nil)
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 func (s *switchMap[T, R]) Request(n int64) {
 	s.Lock()
 	s.Demand = stream.Add(s.Demand, n)
 	inner := s.currentSubscription()
-	s.Flush()
+	s.DrainAndUnlock()
 	inner.Request(n)
 }
 
@@ -120,7 +120,7 @@ func (in *switchInner[T, R]) OnNext(v R) {
 		return
 	}
 	s.Queue.Push(v)
-	s.Flush()
+	s.DrainAndUnlock()
 }
 
 func (in *switchInner[T, R]) OnComplete() { in.OnError(nil) }
@@ -145,5 +145,5 @@ func (in *switchInner[T, R]) OnError(err error) {
 	if s.current = nil; s.sourceDone {
 		s.End(nil)
 	}
-	s.Flush()
+	s.DrainAndUnlock()
 }

@@ -134,7 +134,7 @@ func TakeUntilOther[T, U any](other flux.Flux[U]) flux.Operator[T, T] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 			main := &stream.Interruptible[T]{Env: env.Of(ctx)}
 			trigger := stream.NewTrigger[U](func(_ bool, err error) { main.Interrupt(err) })
-			main.Down = stream.Also(trigger.Cancel, down)
+			main.Down = stream.WithCleanup(trigger.Cancel, down)
 			main.Down.OnSubscribe(main)
 			other.Attach(main.Env.Inner(), trigger)
 			source.Attach(main.Env, main)

@@ -75,7 +75,7 @@ func TimeoutOr[T any](limit time.Duration, fallback flux.Flux[T], opts ...Timeou
 	}
 	return func(source flux.Flux[T]) flux.Flux[T] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			t := &timeout[T]{watchdog: watchdog[T]{env: env.Of(ctx), down: down}, cfg: cfg}
+			t := &timeout[T]{timeoutBase: timeoutBase[T]{env: env.Of(ctx), down: down}, cfg: cfg}
 			t.timer.Task = t
 			down.OnSubscribe(t)
 			if cfg.counting != whileIdle {
@@ -95,7 +95,7 @@ type timeoutConfig[T any] struct {
 var errNotAGroup = errors.New("operators.WhileIdle: the timeout must be the first operator on a group's Flux")
 
 type timeout[T any] struct {
-	watchdog[T]
+	timeoutBase[T]
 	cfg   *timeoutConfig[T]
 	timer env.Timer
 }
@@ -111,7 +111,7 @@ func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
 		t.untilIdle = true
 		group.watch()
 	}
-	t.watchdog.OnSubscribe(up)
+	t.timeoutBase.OnSubscribe(up)
 }
 
 func (t *timeout[T]) OnNext(v T) {
@@ -148,7 +148,7 @@ func (t *timeout[T]) Run() {
 		t.Unlock()
 		return
 	}
-	t.expire(t.cfg.fallback)
+	t.expireAndUnlock(t.cfg.fallback)
 }
 
 func (t *timeout[T]) OnComplete() { t.OnError(nil) }
@@ -185,7 +185,7 @@ func TimeoutWhen[T, U any](first flux.Flux[U], next func(T) flux.Flux[U]) flux.O
 	check.NotNil("operators.TimeoutWhen", "next", next != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			t := &timeoutWhen[T, U]{watchdog: watchdog[T]{env: env.Of(ctx), down: down}, next: next}
+			t := &timeoutWhen[T, U]{timeoutBase: timeoutBase[T]{env: env.Of(ctx), down: down}, next: next}
 			down.OnSubscribe(t)
 			t.await(first)
 			source.Attach(t.env, t)
@@ -194,7 +194,7 @@ func TimeoutWhen[T, U any](first flux.Flux[U], next func(T) flux.Flux[U]) flux.O
 }
 
 type timeoutWhen[T, U any] struct {
-	watchdog[T]
+	timeoutBase[T]
 	next     func(T) flux.Flux[U]
 	deadline *stream.Trigger[U]
 }
@@ -212,7 +212,7 @@ func (t *timeoutWhen[T, U]) await(signal flux.Flux[U]) {
 			t.Unlock()
 			return
 		}
-		t.expire(flux.Error[T](err))
+		t.expireAndUnlock(flux.Error[T](err))
 	})
 	t.Lock()
 	watching := t.watching()

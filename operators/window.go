@@ -67,7 +67,7 @@ func (w *windows[T]) OnNext(v T) {
 	open := w.open
 	w.filled = (w.filled + 1) % w.size
 	last := w.filled == 0
-	w.Flush()
+	w.DrainAndUnlock()
 	if open == nil {
 		stream.Discard(w.Env, v)
 		return
@@ -144,7 +144,7 @@ func (w *window[T]) attach(_ context.Context, down flux.Subscriber[T]) {
 	if first {
 		w.Open()
 	} else {
-		stream.Dismiss(down, errWindowTaken)
+		stream.EndEmpty(down, errWindowTaken)
 	}
 }
 

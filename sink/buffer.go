@@ -26,14 +26,14 @@ type buffer[T any] struct {
 	history    queue.Queue[T]
 	subscribed bool
 	room       chan struct{} // closed to wake those that wait in Emit
-	waiting    int           // each of them will call Flush when it wakes
+	waiting    int           // each of them will call DrainAndUnlock when it wakes
 	streak     int           // values claimed in this shift
 }
 
 func (b *buffer[T]) full() bool { return b.Queue.Len() >= b.size }
 
-// offer is called with the lock, and releases it.
-func (b *buffer[T]) offer(v T) (err error) {
+// offerAndUnlock is called with the lock, and releases it.
+func (b *buffer[T]) offerAndUnlock(v T) (err error) {
 	switch {
 	case b.Ended():
 		err = ErrClosed
@@ -42,7 +42,7 @@ func (b *buffer[T]) offer(v T) (err error) {
 	default:
 		b.Queue.Push(v)
 	}
-	b.Flush()
+	b.DrainAndUnlock()
 	return err
 }
 
@@ -65,7 +65,7 @@ func (b *buffer[T]) close(err error) {
 	b.Lock()
 	b.End(err)
 	b.wakeEmitters()
-	b.Flush()
+	b.DrainAndUnlock()
 }
 
 // Stop implements stream.Stage.
@@ -103,7 +103,7 @@ func (b *buffer[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 	b.Lock()
 	if b.exclusive && b.subscribed {
 		b.Unlock()
-		stream.Dismiss(down, errSecondSubscriber)
+		stream.EndEmpty(down, errSecondSubscriber)
 		return
 	}
 	b.subscribed = true
@@ -113,5 +113,5 @@ func (b *buffer[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 		member.Attach(ctx, down)
 		return
 	}
-	flux.Concat(flux.FromSlice(history), flux.New(member.Attach)).Attach(ctx, stream.Also(member.Cancel, down))
+	flux.Concat(flux.FromSlice(history), flux.New(member.Attach)).Attach(ctx, stream.WithCleanup(member.Cancel, down))
 }

@@ -46,7 +46,7 @@ func NewMulticast[T any](buffer int) *Sink[T] { return newSink[T]("sink.NewMulti
 func NewUnicast[T any](buffer int) *Sink[T] {
 	s := newSink[T]("sink.NewUnicast", buffer)
 	s.buffer.exclusive = true
-	s.buffer.OnDeserted = s.buffer.Cancel
+	s.buffer.OnLastCancel = s.buffer.Cancel
 	return s
 }
 
@@ -89,21 +89,21 @@ func (s *Sink[T]) Emit(ctx context.Context, v T) error {
 		b.Lock()
 		b.waiting--
 		if b.full() {
-			b.Flush() // The deliveries may have been left to this goroutine.
+			b.DrainAndUnlock() // The deliveries may have been left to this goroutine.
 			if err != nil {
 				return err
 			}
 			b.Lock()
 		}
 	}
-	return b.offer(v)
+	return b.offerAndUnlock(v)
 }
 
 // TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room,
 // but may deliver other callers' values for as long as they come and are requested.
 func (s *Sink[T]) TryEmit(v T) error {
 	s.buffer.Lock()
-	return s.buffer.offer(v)
+	return s.buffer.offerAndUnlock(v)
 }
 
 // Complete closes the sink. Its Flux completes after the buffered values.

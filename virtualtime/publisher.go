@@ -118,7 +118,7 @@ func (f *feed[T]) emit(v T) {
 	default:
 		f.End(fmt.Errorf("virtualtime.Publisher: %w: value %s found no demand", flux.ErrOverflow, show(v)))
 	}
-	f.Flush()
+	f.DrainAndUnlock()
 }
 
 func (f *feed[T]) Stop() { f.leave(&f.cancelled) }

@@ -34,7 +34,7 @@ type Waker interface {
 // it runs the loop; everyone else leaves their change in the state and goes.
 //
 // Its mutex guards the stage's state too. A stage locks it, makes its changes,
-// and calls Flush in place of Unlock.
+// and calls DrainAndUnlock in place of Unlock.
 type Drain[T any] struct {
 	sync.Mutex
 
@@ -47,12 +47,12 @@ type Drain[T any] struct {
 	stage Stage[T]
 	err   *error
 
-	busy     bool // a goroutine is in the loop, or has been woken to be
-	remote   bool // the stage is a Waker
-	unheard  bool // there is no subscriber yet
-	ended    bool // no more values are wanted in the queue
-	stopped  bool // cancelled or failed: what is queued is dropped
-	finished bool // the subscriber is owed no terminal signal
+	busy         bool // a goroutine is in the loop, or has been woken to be
+	remote       bool // the stage is a Waker
+	noSubscriber bool // there is no subscriber yet
+	ended        bool // no more values are wanted in the queue
+	stopped      bool // cancelled or failed: what is queued is dropped
+	finished     bool // the subscriber is owed no terminal signal
 }
 
 // Init binds the Drain to the stage that embeds it.
@@ -101,25 +101,25 @@ func (d *Drain[T]) keep(err error) { d.err = &err }
 func (d *Drain[T]) Push(v T) {
 	d.Lock()
 	d.Queue.Push(v)
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 // Bypass reports whether a value can go round the queue, as nothing is ahead of it
 // and it has demand. It needs the lock. The caller must then unlock, deliver the
-// value itself, and call Rejoin. It does not ask the stage's Claim.
+// value itself, and call EndBypassAndUnlock. It does not ask the stage's Claim.
 func (d *Drain[T]) Bypass() bool {
-	if d.busy || d.remote || d.unheard || d.ended || d.Queue.Len() > 0 || !Spend(&d.Demand) {
+	if d.busy || d.remote || d.noSubscriber || d.ended || d.Queue.Len() > 0 || !Spend(&d.Demand) {
 		return false
 	}
 	d.busy = true
 	return true
 }
 
-// Rejoin follows Bypass, and does whatever has come up meanwhile. It is called
+// EndBypassAndUnlock follows Bypass, and does whatever has come up meanwhile. It is called
 // with the lock, and releases it.
-func (d *Drain[T]) Rejoin() {
+func (d *Drain[T]) EndBypassAndUnlock() {
 	if d.ended || d.Queue.Len() > 0 {
-		d.loop(math.MaxInt)
+		d.loopAndUnlock(math.MaxInt)
 		return
 	}
 	d.busy = false
@@ -130,7 +130,7 @@ func (d *Drain[T]) Rejoin() {
 func (d *Drain[T]) Request(n int64) {
 	d.Lock()
 	d.Demand = Add(d.Demand, n)
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 // OnComplete completes once the queued values have left.
@@ -140,7 +140,7 @@ func (d *Drain[T]) OnComplete() { d.EndAfterQueue(nil) }
 func (d *Drain[T]) EndAfterQueue(err error) {
 	d.Lock()
 	d.End(err)
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 // OnError fails at once, on behalf of the upstream.
@@ -166,7 +166,7 @@ func (d *Drain[T]) stop(err error, cancelUp bool) {
 	}
 	d.stage.Stop()
 	d.Lock()
-	d.Flush()
+	d.DrainAndUnlock()
 }
 
 // Halt is the change of state in a failure or, if err is nil, a cancel. It
@@ -182,14 +182,14 @@ func (d *Drain[T]) Halt(err error) bool {
 	return first
 }
 
-// Flush sends whatever signals are now possible. It is called with the lock,
+// DrainAndUnlock sends whatever signals are now possible. It is called with the lock,
 // and releases it.
-func (d *Drain[T]) Flush() {
+func (d *Drain[T]) DrainAndUnlock() {
 	switch {
 	case d.busy, d.Queue.Len() == 0 && !d.ended:
 		d.Unlock()
 	case !d.remote || d.finished:
-		d.loop(math.MaxInt)
+		d.loopAndUnlock(math.MaxInt)
 	case d.Queue.Len() == 0, d.Demand > 0, d.stopped:
 		d.busy = true
 		d.Unlock()
@@ -203,7 +203,7 @@ func (d *Drain[T]) Flush() {
 // woken again, which gives the scheduler's other tasks their turn.
 func (d *Drain[T]) Resume(limit int) {
 	d.Lock()
-	if more := d.loop(limit); more {
+	if more := d.loopAndUnlock(limit); more {
 		d.stage.(Waker).Wake()
 	}
 }
@@ -213,12 +213,12 @@ func (d *Drain[T]) Refuse(err error) {
 	d.Fail(err)
 	d.Lock()
 	d.remote = false
-	d.loop(math.MaxInt)
+	d.loopAndUnlock(math.MaxInt)
 }
 
-// loop is called with the lock and releases it. If it stops at limit, the
+// loopAndUnlock is called with the lock and releases it. If it stops at limit, the
 // Drain stays busy and it returns true.
-func (d *Drain[T]) loop(limit int) bool {
+func (d *Drain[T]) loopAndUnlock(limit int) bool {
 	d.busy = true
 	for ; limit > 0; limit-- {
 		switch queued := d.Queue.Len() > 0; {
@@ -226,11 +226,11 @@ func (d *Drain[T]) loop(limit int) bool {
 			v := d.Queue.Pop()
 			d.Unlock()
 			d.stage.Drop(v)
-		case queued && !d.unheard && d.stage.Claim():
+		case queued && !d.noSubscriber && d.stage.Claim():
 			v := d.Queue.Pop()
 			d.Unlock()
 			d.stage.Deliver(v)
-		case !queued && !d.unheard && d.ended && !d.finished:
+		case !queued && !d.noSubscriber && d.ended && !d.finished:
 			d.finished = true
 			var err error
 			if d.err != nil {

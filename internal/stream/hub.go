@@ -13,8 +13,8 @@ import (
 type Hub[T any] struct {
 	Drain[T]
 
-	// OnDeserted, if set, is called when the last member has cancelled.
-	OnDeserted func()
+	// OnLastCancel, if set, is called when the last member has cancelled.
+	OnLastCancel func()
 
 	env     *env.Env     // of the last member to subscribe; it gets the discards
 	members []*Member[T] // replaced and never changed, so it can be read unlocked
@@ -116,7 +116,7 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 	h.Lock()
 	if m.down != nil {
 		h.Unlock()
-		Dismiss(down, errSecondSubscriber)
+		EndEmpty(down, errSecondSubscriber)
 		return
 	}
 	m.down, h.env = down, e
@@ -125,7 +125,7 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 	h.Lock()
 	m.ready = true
 	late, result := h.over && !m.left, h.result
-	h.Flush()
+	h.DrainAndUnlock()
 	if late {
 		Finish(down, result)
 	}
@@ -135,18 +135,18 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 func (m *Member[T]) Request(n int64) {
 	m.hub.Lock()
 	m.demand = Add(m.demand, n)
-	m.hub.Flush()
+	m.hub.DrainAndUnlock()
 }
 
 // Cancel leaves the Hub, which may be all that the others were waiting for.
 func (m *Member[T]) Cancel() {
 	h := m.hub
 	h.Lock()
-	deserted := !m.left && len(h.members) == 1
+	last := !m.left && len(h.members) == 1
 	m.left = true
 	h.members = slices.DeleteFunc(slices.Clone(h.members), func(other *Member[T]) bool { return other == m })
-	h.Flush()
-	if deserted && h.OnDeserted != nil {
-		h.OnDeserted()
+	h.DrainAndUnlock()
+	if last && h.OnLastCancel != nil {
+		h.OnLastCancel()
 	}
 }

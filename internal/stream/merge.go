@@ -80,7 +80,7 @@ func (m *Merge[T]) OnComplete() {
 	m.Lock()
 	m.sealed = true
 	m.retire(nil)
-	m.Flush()
+	m.DrainAndUnlock()
 }
 
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
@@ -237,7 +237,7 @@ func (in *input[T]) OnNext(v T) {
 		m.down.OnNext(v)
 		in.refill.Use(in.up, m.cfg.Prefetch)
 		m.Lock()
-		m.Rejoin()
+		m.EndBypassAndUnlock()
 		return
 	}
 	if m.hasTurn(in) || m.stopped {
@@ -246,7 +246,7 @@ func (in *input[T]) OnNext(v T) {
 	} else {
 		in.early.Push(v)
 	}
-	m.Flush()
+	m.DrainAndUnlock()
 }
 
 func (in *input[T]) OnError(err error) {
@@ -274,6 +274,6 @@ func (in *input[T]) OnComplete() {
 		*in = input[T]{merge: m}
 		m.spare = in
 	}
-	m.Flush()
+	m.DrainAndUnlock()
 	m.refill(places)
 }

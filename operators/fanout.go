@@ -6,8 +6,8 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// dealer is a Hub that is fed by a source: the engine of Parallel and Share.
-type dealer[T any] struct {
+// fanOut is a Hub that is fed by a source: the engine of Parallel and Share.
+type fanOut[T any] struct {
 	stream.Hub[T]
 	env    *env.Env
 	source flux.Flux[T]
@@ -16,38 +16,38 @@ type dealer[T any] struct {
 	toAll  bool
 }
 
-func newDealer[T any](e *env.Env, source flux.Flux[T], toAll bool) *dealer[T] {
-	d := &dealer[T]{env: e, source: source, toAll: toAll}
+func newFanOut[T any](e *env.Env, source flux.Flux[T], toAll bool) *fanOut[T] {
+	d := &fanOut[T]{env: e, source: source, toAll: toAll}
 	d.Init(d)
-	d.Up, d.OnDeserted = &d.up, d.Cancel
+	d.Up, d.OnLastCancel = &d.up, d.Cancel
 	return d
 }
 
 // connect subscribes to the source, once the first members are in place.
-func (d *dealer[T]) connect() {
+func (d *fanOut[T]) connect() {
 	d.up.Request(stream.LargePrefetch)
 	d.source.Attach(d.env, d)
 }
 
-func (d *dealer[T]) OnSubscribe(up flux.Subscription) { d.up.Switch(up) }
+func (d *fanOut[T]) OnSubscribe(up flux.Subscription) { d.up.Switch(up) }
 
-func (d *dealer[T]) OnNext(v T) { d.Push(v) }
+func (d *fanOut[T]) OnNext(v T) { d.Push(v) }
 
-func (d *dealer[T]) OnComplete() {
+func (d *fanOut[T]) OnComplete() {
 	d.up.Forget()
 	d.Hub.OnComplete()
 }
 
-func (d *dealer[T]) Claim() bool {
+func (d *fanOut[T]) Claim() bool {
 	if d.toAll {
 		return d.Members() > 0 && d.ClaimAll()
 	}
 	return d.ClaimNext()
 }
 
-func (d *dealer[T]) Deliver(v T) {
+func (d *fanOut[T]) Deliver(v T) {
 	d.Hub.Deliver(v)
 	d.refill.Use(d.Up, stream.LargePrefetch)
 }
 
-func (d *dealer[T]) Drop(v T) { stream.Discard(d.env, v) }
+func (d *fanOut[T]) Drop(v T) { stream.Discard(d.env, v) }

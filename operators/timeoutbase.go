@@ -6,9 +6,9 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// watchdog is the engine of the timeout family. It settles the race between a
+// timeoutBase is the engine of the timeout family. It settles the race between a
 // signal and a deadline. No deadline runs while a value is being passed on.
-type watchdog[T any] struct {
+type timeoutBase[T any] struct {
 	stream.Arbiter
 	env  *env.Env
 	down flux.Subscriber[T]
@@ -32,7 +32,7 @@ type expirable interface {
 	expireAfter(values uint32) bool
 }
 
-// asGroup returns the group that feeds a watchdog directly. A relay in between
+// asGroup returns the group that feeds a timeoutBase directly. A relay in between
 // would show the group's Subscription too, but may drop some of its values.
 func asGroup(up flux.Subscription) (expirable, bool) {
 	group, ok := up.(expirable)
@@ -43,9 +43,9 @@ func asGroup(up flux.Subscription) (expirable, bool) {
 }
 
 // watching needs the lock.
-func (w *watchdog[T]) watching() bool { return !w.over && !w.Cancelled }
+func (w *timeoutBase[T]) watching() bool { return !w.over && !w.Cancelled }
 
-func (w *watchdog[T]) OnSubscribe(up flux.Subscription) {
+func (w *timeoutBase[T]) OnSubscribe(up flux.Subscription) {
 	w.Lock()
 	if w.over {
 		w.Unlock()
@@ -56,7 +56,7 @@ func (w *watchdog[T]) OnSubscribe(up flux.Subscription) {
 }
 
 // pass delivers v if it is in time, and reports whether it was.
-func (w *watchdog[T]) pass(v T) bool {
+func (w *timeoutBase[T]) pass(v T) bool {
 	w.Lock()
 	if w.over {
 		w.Unlock()
@@ -72,7 +72,7 @@ func (w *watchdog[T]) pass(v T) bool {
 }
 
 // conclude reports whether the source's ending is in time.
-func (w *watchdog[T]) conclude() bool {
+func (w *timeoutBase[T]) conclude() bool {
 	w.Lock()
 	defer w.Unlock()
 	inTime := !w.over
@@ -80,9 +80,9 @@ func (w *watchdog[T]) conclude() bool {
 	return inTime
 }
 
-// expire gives up the source for fallback. It is called with the lock, and
+// expireAndUnlock gives up the source for fallback. It is called with the lock, and
 // releases it. A group has the last word, as it knows of values on their way.
-func (w *watchdog[T]) expire(fallback flux.Flux[T]) {
+func (w *timeoutBase[T]) expireAndUnlock(fallback flux.Flux[T]) {
 	if group, ok := asGroup(w.Current()); ok && w.watching() {
 		values := w.values
 		w.Unlock()
@@ -102,8 +102,8 @@ func (w *watchdog[T]) expire(fallback flux.Flux[T]) {
 	fallback.Attach(w.env.Inner(), (*fallbackSubscriber[T])(w))
 }
 
-// fallbackSubscriber is the face that a watchdog shows to its fallback.
-type fallbackSubscriber[T any] watchdog[T]
+// fallbackSubscriber is the face that a timeoutBase shows to its fallback.
+type fallbackSubscriber[T any] timeoutBase[T]
 
 func (f *fallbackSubscriber[T]) OnSubscribe(up flux.Subscription) { f.Switch(up) }
 func (f *fallbackSubscriber[T]) OnNext(v T)                       { f.down.OnNext(v) }

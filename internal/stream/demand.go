@@ -1,0 +1,63 @@
+package stream
+
+import "math"
+
+// Unbounded is the demand that is never used up.
+const Unbounded int64 = math.MaxInt64
+
+// Reactor's default numbers of values to ask for ahead.
+const (
+	SmallPrefetch = 32
+	LargePrefetch = 256
+)
+
+// Add sums two demands, saturating at Unbounded. It ignores an n below one:
+// only a user's subscriber can ask for that, and Subscribe reports it.
+func Add(demand, n int64) int64 {
+	if n > Unbounded-demand {
+		return Unbounded
+	}
+	return demand + max(n, 0)
+}
+
+// Multiply scales a demand, saturating at Unbounded.
+func Multiply(demand int64, factor int) int64 {
+	if demand > Unbounded/int64(factor) {
+		return Unbounded
+	}
+	return demand * int64(factor)
+}
+
+// Spend uses up one unit of demand, if there is any.
+func Spend(demand *int64) bool {
+	if *demand == 0 {
+		return false
+	}
+	if *demand != Unbounded {
+		*demand--
+	}
+	return true
+}
+
+// Demand converts a limit given by a user, for whom math.MaxInt means none.
+func Demand(limit int) int64 {
+	if limit == math.MaxInt {
+		return Unbounded
+	}
+	return int64(limit)
+}
+
+// Refill keeps an upstream's prefetch topped up, in batches of three quarters.
+type Refill struct{ used int32 }
+
+// Use notes that a value has left the stage, and asks up for more if it is time.
+func (r *Refill) Use(up Subscription, prefetch int64) {
+	if prefetch == Unbounded {
+		return
+	}
+	if r.used++; int64(r.used) >= min(prefetch-prefetch/4, math.MaxInt32) {
+		n := int64(r.used)
+		r.used = 0
+		up.Request(n)
+	}
+}
