@@ -19,17 +19,26 @@ type Properties struct {
 	// MaxWait bounds how long newer events can put off a key's handling. With 0,
 	// the default, a key that never goes quiet is never handled.
 	MaxWait time.Duration
-	// MaxAllowedLag is the age at which an event is logged as lagging when its
-	// handling starts. Default 10 s.
+	// MaxAllowedLag is when the handler starts to warn: of an event that is older
+	// than this as its call begins and, unless it is 0, of a call that has been
+	// running for this long. Default 10 s.
 	MaxAllowedLag time.Duration
 	// PartitionTTLFactor times DebounceTime is how long a partition or a debounce
 	// key is kept after its last outcome. Default 10.
 	PartitionTTLFactor int
+	// AttemptTimeout sets the deadline of the context that each call of Handle is
+	// given. A call that overruns it keeps its partition and its worker until it
+	// returns, and what it returns is its result. With 0, the default, there is no
+	// deadline.
+	AttemptTimeout time.Duration
 	// RetryCount is how many more times a failed call is made. Default 3.
 	RetryCount int
 	// Backoff is the least wait before the first retry. It doubles for each later
 	// one, with a jitter of up to half. Default 1 s.
 	Backoff time.Duration
+	// MaxBackoff caps every such wait, even the first, but not one that [RetryAfter]
+	// asks for. With 0, the default, there is no cap.
+	MaxBackoff time.Duration
 	// WorkersPerCore sizes the pool that runs Handle, unless the Config has a
 	// Scheduler. Default 5.
 	WorkersPerCore int
@@ -42,6 +51,12 @@ type Properties struct {
 	// MaxPending closes the pipeline to new events while it holds that many.
 	// Default 1,000,000.
 	MaxPending int
+	// MaxPendingPerPartition is how many accepted events of one partition may be
+	// without an outcome, so that a stuck partition cannot use up MaxPending. At
+	// this limit, Emit waits and TryEmit refuses for that partition only. Events that
+	// are kept for catching up do not count, and [Pipeline.CreateFlux] ignores it.
+	// With 0, the default, there is no limit.
+	MaxPendingPerPartition int
 	// CatchUpKeys is for how many keys a disabled handler keeps the last event, to
 	// handle it once enabled. With 0, the default, all are skipped. Kept events do
 	// not count towards MaxPending, and on enabling they all return at once.
@@ -75,12 +90,15 @@ func (p *Properties) Validate() error {
 		notNegative("MaxWait", p.MaxWait),
 		notNegative("MaxAllowedLag", p.MaxAllowedLag),
 		notNegative("PartitionTTLFactor", p.PartitionTTLFactor),
+		notNegative("AttemptTimeout", p.AttemptTimeout),
 		notNegative("RetryCount", p.RetryCount),
 		notNegative("Backoff", p.Backoff),
+		notNegative("MaxBackoff", p.MaxBackoff),
 		positive("WorkersPerCore", p.WorkersPerCore),
 		positive("BufferSize", p.BufferSize),
 		positive("QueueCap", p.QueueCap),
 		positive("MaxPending", p.MaxPending),
+		notNegative("MaxPendingPerPartition", p.MaxPendingPerPartition),
 		notNegative("CatchUpKeys", p.CatchUpKeys),
 	)
 }

@@ -1,0 +1,74 @@
+package handler
+
+import (
+	"strconv"
+	"time"
+)
+
+// A Status says what a handler is doing now, where [Stats] counts what it has done.
+// Events are named as they are in the log: by Config.LogIdentifier, or by their keys.
+type Status struct {
+	State State
+	// OldestPending is the age of the event that has waited longest for its outcome,
+	// and OldestEvent is its name. The age is counted as lag is, so it includes the
+	// quiet period. Both are zero if no event is pending.
+	OldestPending time.Duration
+	OldestEvent   string
+	// BusyWorkers is how many calls of Handle are running. Workers is how many can
+	// run at once, or 0 if the Config has a Scheduler, whose size is not known.
+	BusyWorkers int
+	Workers     int
+	// Calls has the five calls of Handle that have been running longest, longest first.
+	Calls []Call
+	// Failures has the ten latest calls of Handle that failed, latest first.
+	Failures []Failure
+	// MaxAllowedLag is the property of that name. A handler is behind if OldestPending
+	// is greater, and stuck if a call has been running for longer.
+	MaxAllowedLag time.Duration
+	// CatchUpKeys is for how many keys the handler keeps the last event while it is
+	// disabled. If it is 0, disabling the handler loses events.
+	CatchUpKeys int
+}
+
+// A State is the stage of its life that a handler is in.
+type State int
+
+const (
+	// Running means that the handler accepts events and handles them.
+	Running State = iota + 1
+	// Disabled means that it accepts events, but has been switched off.
+	Disabled
+	// Draining means that Shutdown has been called, and some event has no outcome yet.
+	Draining
+	// Stopped means that it has been shut down, and every event has its outcome.
+	Stopped
+)
+
+func (s State) String() string {
+	if s < Running || s > Stopped {
+		return "State(" + strconv.Itoa(int(s)) + ")"
+	}
+	return [...]string{"running", "disabled", "draining", "stopped"}[s-Running]
+}
+
+// A Call describes a call of Handle that is still running.
+type Call struct {
+	Event string
+	// Attempt is 1 for an event's first call.
+	Attempt int
+	// Duration is how long the call has been running.
+	Duration time.Duration
+}
+
+// A Failure describes a call of Handle that returned an error or panicked.
+type Failure struct {
+	Event string
+	// Attempt is 1 for an event's first call.
+	Attempt int
+	// Final means that there is no retry, so that the event has Failed.
+	Final bool
+	Err   error
+	// Time is when the call ended, and Age is how long ago that was, by the handler's clock.
+	Time time.Time
+	Age  time.Duration
+}
