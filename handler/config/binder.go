@@ -14,22 +14,28 @@ const maxErrors = 20
 
 // A binder holds the entries under one prefix, and collects what is wrong with them.
 type binder struct {
-	prefix  string
-	sources []document // each overrides those before it; keys are relative to the prefix
-	scope   scope
-	errs    []error
+	prefix       string
+	sources      []document // each overrides those before it; keys are relative to the prefix
+	scope        scope
+	placeholders map[string]bool // the canonical names that placeholders refer to
+	errs         []error
 }
 
 var placeholderName = regexp.MustCompile(`\$\{([^${}:]+)`)
 
-func newBinder(prefix string, documents []document, env document) *binder {
-	b := &binder{prefix: prefix, scope: newScope(documents, env)}
-	for _, d := range append(documents, env) {
+func newBinder(prefix string, files []document, env environment) *binder {
+	b := &binder{prefix: prefix, scope: newScope(files, env), placeholders: map[string]bool{}}
+	for _, d := range env.over(files) {
+		for _, e := range d {
+			for _, match := range placeholderName.FindAllStringSubmatch(e.value, -1) {
+				b.placeholders[canonical(match[1])] = true
+			}
+		}
 		b.sources = append(b.sources, slices.DeleteFunc(d.under(parseKey(prefix)), func(e entry) bool {
 			if strings.ContainsRune(e.name, utf8.RuneError) {
 				b.fail(e, errors.New("the key is not valid UTF-8"))
 			}
-			return len(e.key) == 0 && e.value == "" // A heading with nothing under it.
+			return len(e.key) == 0 && e.value == "" // This is a heading with nothing under it.
 		}))
 	}
 	return b
@@ -41,26 +47,18 @@ func (b *binder) fail(e entry, err error) {
 	}
 }
 
-// unknown reports a key, unless it is a variable that exists to fill a placeholder.
+// unknown reports a key, unless it is a variable that fills a placeholder or comes from Kubernetes.
 func (b *binder) unknown(e entry, known string) {
-	if e.origin != "" || !b.fillsPlaceholder(e.name) {
+	if !e.isVariable() || !b.placeholders[canonical(e.name)] && !serviceLink.MatchString(e.name) {
 		b.fail(e, errors.New("unknown key; the known ones are "+known))
 	}
 }
 
-func (b *binder) fillsPlaceholder(variable string) bool {
-	for _, value := range b.scope.files {
-		for _, match := range placeholderName.FindAllStringSubmatch(value, -1) {
-			if slices.Contains(variablesFor(match[1]), variable) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // bind gives set the value of e, with its placeholders resolved.
 func (b *binder) bind(e entry, set func(value string) error) {
+	if len(b.errs) >= maxErrors {
+		return
+	}
 	value, err := b.scope.resolve(e.value)
 	if err == nil {
 		err = set(unquote(value))
@@ -71,7 +69,7 @@ func (b *binder) bind(e entry, set func(value string) error) {
 }
 
 // unquote drops the quotes that properties files and env files leave on a value.
-// No value of ours can contain any.
+// That loses nothing, as no valid value contains a quote.
 func unquote(value string) string {
 	if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
 		return value[1 : n-1]

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -42,7 +44,7 @@ func parseVariable(name string) key {
 	return k
 }
 
-// canonical is what the spellings of a name have in common.
+// canonical returns what all spellings of a name have in common: its letters, in lower case, and its digits.
 func canonical(name string) string { return strings.ToLower(lettersDigitsAnd("", name)) }
 
 func lettersDigitsAnd(others, text string) string {
@@ -84,6 +86,15 @@ func (k key) under(prefix key) (rest key, ok bool) {
 	return k, true
 }
 
+// index reads the first part of k as a position in a list.
+func (k key) index() (int, bool) {
+	if len(k) == 0 {
+		return 0, false
+	}
+	i, err := strconv.Atoi(k[0].text)
+	return i, err == nil && i >= 0
+}
+
 // id is the same for all spellings of a key in a file.
 func (k key) id() string {
 	parts := make([]string, len(k))
@@ -93,8 +104,8 @@ func (k key) id() string {
 	return strings.Join(parts, ".")
 }
 
-// mapKey reads k as the key of a map entry. From a file it keeps its case, and
-// outside brackets only the punctuation that Spring keeps.
+// mapKey reads k as the key of a map entry. A key from a file keeps its case. Outside
+// brackets it loses all punctuation but dots, dashes and underscores, as in Spring.
 func (k key) mapKey() string {
 	parts := make([]string, len(k))
 	for i, p := range k {
@@ -108,4 +119,13 @@ func (k key) mapKey() string {
 		}
 	}
 	return strings.Join(parts, ".")
+}
+
+// mapID is the same for the map keys that Spring takes as one: any spelling will do,
+// except in brackets.
+func (k key) mapID() string {
+	if slices.ContainsFunc(k, func(p part) bool { return p.bracketed || p.fragment }) {
+		return k.mapKey()
+	}
+	return k.id()
 }

@@ -4,63 +4,71 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/scheduler/inject"
 )
 
-// Load returns [handler.DefaultProperties], changed by the keys under prefix in
-// the files and then in the environment.
+// Load returns [handler.DefaultProperties], changed by the keys that start with
+// prefix. It reads the paths in order and then the environment, and each source
+// overrides those before it.
 //
-// A path ends in .yml, .yaml or .properties. The file must exist, unless the path
-// starts with "optional:".
+// A path that ends in a slash, such as "config/", is a folder. Load reads its
+// application.yml, and then application-PROFILE.yml for each active profile. Any of
+// these files may be absent, and may end in .yaml or .properties instead. Every other
+// path is one file, with one of those three endings. The folder or file must exist,
+// unless the path starts with "optional:".
 //
-// A key is the name of a field of [handler.Properties], such as debounce-time, or
-// its name in the Kotlin EventHandlerProperties, such as debounce-time-millis.
+// After the prefix, a key is the name of a field of [handler.Properties], such as
+// debounce-time, or its name in the Kotlin EventHandlerProperties, such as
+// debounce-time-millis.
 func Load(prefix string, paths ...string) (*handler.Properties, error) {
 	return Loader{}.Load(prefix, paths...)
 }
 
-// LoadRouter returns the router that the keys under prefix describe, with new
-// pools. It reads the files and the environment as [Load] does.
+// LoadRouter builds new worker pools, and a router that chooses among them, from the
+// keys that start with prefix. It reads the paths and the environment as [Load] does.
 //
-//	pools.NAME.workers    the size of a pool
-//	pools.NAME.queue-cap  optional: its scheduler.QueueCap
-//	routes[N].type        a dependency, as for inject.OnName
-//	routes[N].pool        the NAME of its pool
-//	fallback              optional: the NAME of a pool; by default, one worker
+//	pools.NAME.workers    the number of workers in a pool
+//	pools.NAME.queue-cap  optional: the pool's scheduler.QueueCap
+//	routes[N].type        the type of a dependency, as for inject.OnName
+//	routes[N].pool        the NAME of the pool for components with that dependency
+//	fallback              optional: the NAME of the pool for all other components
 //
-// Pools are merged key by key. Routes are a list, so the last source that has any
-// replaces them all. To have none is an error, as a mistyped prefix would
-// otherwise put all blocking work on the fallback.
+// Without a fallback key, the fallback is a pool of one worker. A later source can
+// change one key of a pool and leave the rest. The routes are a list, so the last
+// source that has any routes replaces them all. Having no routes is an error, because
+// a mistyped prefix would otherwise put all blocking work on the fallback.
 func LoadRouter(prefix string, paths ...string) (*inject.Router, error) {
 	return Loader{}.LoadRouter(prefix, paths...)
 }
 
-// A Loader has files of its own, which it reads before those on disk. The zero
-// value has none.
+// A Loader reads default files, such as those embedded in the program, before the
+// files on disk. Make one with [Defaults]. The zero value has no default files.
 type Loader struct {
-	fsys  fs.FS
-	paths []string
+	defaults []location
 }
 
-// Defaults returns a Loader that first reads the given files of fsys, such as an
-// embed.FS. Files on disk and the environment override them.
+// Defaults returns a Loader that first reads the given files or folders of fsys, such
+// as an embed.FS. The paths are written as for [Load], and "./" is the root of fsys.
+// Files on disk and the environment override them.
 func Defaults(fsys fs.FS, path string, more ...string) Loader {
 	check.NotNil("config.Defaults", "fsys", fsys != nil)
-	return Loader{fsys, append([]string{path}, more...)}
+	var l Loader
+	for _, path := range append([]string{path}, more...) {
+		l.defaults = append(l.defaults, newLocation(fsys.Open, path))
+	}
+	return l
 }
 
-// Load is the function [Load], on top of the Loader's files.
+// Load is like the function [Load], but reads the Loader's default files first.
 func (l Loader) Load(prefix string, paths ...string) (*handler.Properties, error) {
 	return load(l, prefix, paths, bindProperties)
 }
 
-// LoadRouter is the function [LoadRouter], on top of the Loader's files.
+// LoadRouter is like the function [LoadRouter], but reads the Loader's default files first.
 func (l Loader) LoadRouter(prefix string, paths ...string) (*inject.Router, error) {
 	return load(l, prefix, paths, bindRouter)
 }
@@ -81,27 +89,36 @@ func (l Loader) read(prefix string, paths []string) (*binder, error) {
 	if canonical(prefix) == "" {
 		return nil, fmt.Errorf("the prefix must be a key such as myconf.handler, got %q", prefix)
 	}
-	var documents []document
-	for i, path := range slices.Concat(l.paths, paths) {
-		open := openOnDisk
-		if i < len(l.paths) {
-			open = l.fsys.Open
-		}
-		path, optional := strings.CutPrefix(path, "optional:")
-		read, err := readFile(open, path)
-		if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+	env, err := readEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	locations := slices.Clone(l.defaults)
+	for _, path := range paths {
+		locations = append(locations, newLocation(openOnDisk, path))
+	}
+	files := make([][]document, len(locations))
+	for i, at := range locations {
+		if files[i], err = at.read(); err != nil {
 			return nil, err
 		}
-		documents = append(documents, read...)
 	}
-	env := readEnvironment()
-	documents, err := activeDocuments(documents, env, parseKey(prefix))
+	profiles, err := newProfiles(slices.Concat(files...), env)
+	if err != nil {
+		return nil, err
+	}
+	for i, at := range locations {
+		for _, profile := range profiles.active {
+			more, err := at.readProfile(profile)
+			if err != nil {
+				return nil, err
+			}
+			files[i] = append(files[i], more...)
+		}
+	}
+	documents, err := profiles.filter(slices.Concat(files...), parseKey(prefix))
 	if err != nil {
 		return nil, err
 	}
 	return newBinder(prefix, documents, env), nil
-}
-
-func openOnDisk(path string) (fs.File, error) {
-	return os.Open(path) //nolint:gosec // Reading the caller's file is the point.
 }

@@ -9,138 +9,71 @@ import (
 	"strings"
 )
 
-// activeDocuments leaves out the documents whose conditions do not hold.
-func activeDocuments(documents []document, env document, prefix key) ([]document, error) {
-	unconditional := slices.DeleteFunc(slices.Clone(documents), func(d document) bool {
-		return len(d.profileConditions())+len(d.platformConditions()) > 0
-	})
-	p := profiles{sources: append(unconditional, env), scope: newScope(unconditional, env)}
-	active, err := p.active()
-	if err != nil {
-		return nil, err
-	}
-	var kept []document
-	for _, d := range documents {
-		holds, err := anyHolds(d.profileConditions(), active)
-		platforms := d.platformConditions()
-		switch {
-		case err != nil:
-			return nil, err
-		case holds && len(platforms) == 0:
-			kept = append(kept, d)
-		case holds && len(d.under(prefix)) > 0:
-			return nil, fmt.Errorf("%v: cloud platforms are not detected; use on-profile instead", platforms[0])
-		}
-	}
-	return kept, nil
-}
+const maxProfiles = 100
 
-// under returns the entries below prefix, with the prefix cut from their keys.
-func (d document) under(prefix key) document {
-	var found document
-	for _, e := range d {
-		if rest, ok := e.key.under(prefix); ok {
-			e.key = rest
-			found = append(found, e)
-		}
-	}
-	return found
-}
-
-// list returns the entry at the given key, or the items of the list there.
-func (d document) list(at key) document {
-	return slices.DeleteFunc(d.under(at), func(e entry) bool {
-		_, isItem := e.key.index()
-		return len(e.key) > 1 || len(e.key) == 1 && !isItem
-	})
-}
-
-// index reads the first part of k as a position in a list.
-func (k key) index() (int, bool) {
-	if len(k) == 0 {
-		return 0, false
-	}
-	i, err := strconv.Atoi(k[0].text)
-	return i, err == nil && i >= 0
-}
-
-func (d document) profileConditions() document {
-	conditions := append(d.list(parseKey("spring.config.activate.on-profile")),
-		d.list(parseKey("spring.profiles"))...) // as it was before Spring Boot 2.4
-	return slices.DeleteFunc(conditions, func(e entry) bool { return strings.TrimSpace(e.value) == "" })
-}
-
-func (d document) platformConditions() document {
-	return d.list(parseKey("spring.config.activate.on-cloud-platform"))
-}
-
-var profileName = regexp.MustCompile(`[^\s!&|(),]+`)
-
-// anyHolds reports whether one of the conditions holds, or there are none. A
-// profile expression, such as "prod & !eu", has the grammar of a build constraint.
-func anyHolds(conditions document, active map[string]bool) (bool, error) {
-	for _, e := range conditions {
-		truths := profileName.ReplaceAllStringFunc(e.value, func(name string) string {
-			return strconv.FormatBool(active[name])
-		})
-		expr, err := constraint.Parse("//go:build " + strings.NewReplacer("&", "&&", "|", "||", ",", "||").Replace(truths))
-		if err != nil {
-			return false, fmt.Errorf("%v: %.80q is not a profile expression", e, e.value)
-		}
-		if expr.Eval(func(truth string) bool { return truth == "true" }) {
-			return true, nil
-		}
-	}
-	return len(conditions) == 0, nil
-}
-
-// profiles reads the keys under spring.profiles.
+// profiles works out which profiles are active, and which documents apply under them.
 type profiles struct {
-	sources []document
+	active  []string   // each overrides those before it
+	sources []document // the keys under spring.profiles; each overrides those after it
 	scope   scope
 	err     error
 }
 
-func (p *profiles) active() (map[string]bool, error) {
-	pending := p.names("active")
-	for _, d := range p.sources {
-		pending = append(pending, p.namesIn(d, "include")...)
-	}
-	if len(pending) == 0 {
-		pending = p.names("default")
-	}
-	if len(pending) == 0 {
-		pending = []string{"default"}
-	}
-	active := map[string]bool{}
-	for ; len(pending) > 0; pending = pending[1:] {
-		if len(active) > maxProfiles {
-			return nil, fmt.Errorf("spring.profiles: more than %d profiles are active", maxProfiles)
-		}
-		if name := pending[0]; !active[name] {
-			active[name] = true
-			pending = append(pending, p.names("group."+name)...)
+// newProfiles ignores the documents that have conditions, as those depend on its result.
+func newProfiles(files []document, env environment) (*profiles, error) {
+	files = slices.DeleteFunc(slices.Clone(files), func(d document) bool {
+		return len(d.profileConditions())+len(d.platformConditions()) > 0
+	})
+	p := &profiles{scope: newScope(files, env)}
+	var chosen []string
+	for _, d := range slices.Backward(env.over(files)) {
+		if d = d.under(parseKey("spring.profiles")); len(d) > 0 {
+			p.sources = append(p.sources, d)
+			chosen = append(chosen, p.namesIn(d.list(parseKey("include")))...)
 		}
 	}
-	return active, p.err
+	chosen = append(chosen, p.names("active")...)
+	if len(chosen) == 0 {
+		chosen = p.names("default")
+	}
+	if len(chosen) == 0 {
+		chosen = []string{"default"}
+	}
+	p.activate(chosen)
+	return p, p.err
 }
 
-const maxProfiles = 100
+// activate adds each profile, followed by the members of the group that has its name.
+func (p *profiles) activate(names []string) {
+	for _, name := range names {
+		switch {
+		case slices.Contains(p.active, name):
+		case len(p.active) == maxProfiles:
+			p.err = fmt.Errorf("spring.profiles: more than %d profiles are active", maxProfiles)
+			return
+		default:
+			p.active = append(p.active, name)
+			p.activate(p.names("group." + name))
+		}
+	}
+}
 
-// names returns the profiles that the last source to have the key lists there.
-func (p *profiles) names(name string) []string {
-	at := parseKey("spring.profiles." + name)
-	for _, d := range slices.Backward(p.sources) {
-		if len(d.list(at)) > 0 {
-			return p.namesIn(d, name)
+// names returns the profiles that are listed at a key, by the source that overrides the others.
+func (p *profiles) names(at string) []string {
+	k := parseKey(at)
+	for _, d := range p.sources {
+		if list := d.list(k); len(list) > 0 {
+			return p.namesIn(list)
 		}
 	}
 	return nil
 }
 
-func (p *profiles) namesIn(d document, name string) []string {
+var profileName = regexp.MustCompile(`[^\s!&|(),]+`)
+
+func (p *profiles) namesIn(list document) []string {
 	var names []string
-	for _, e := range d.list(parseKey("spring.profiles." + name)) {
+	for _, e := range list {
 		value, err := p.scope.resolve(e.value)
 		if err != nil {
 			p.err = fmt.Errorf("%v: %w", e, err)
@@ -148,4 +81,73 @@ func (p *profiles) namesIn(d document, name string) []string {
 		names = append(names, profileName.FindAllString(value, -1)...)
 	}
 	return names
+}
+
+// filter leaves out the documents whose conditions do not hold.
+func (p *profiles) filter(documents []document, prefix key) ([]document, error) {
+	var kept []document
+	for _, d := range documents {
+		applies, err := p.applies(d)
+		platforms := d.platformConditions()
+		switch {
+		case err != nil:
+			return nil, err
+		case applies && len(platforms) == 0:
+			kept = append(kept, d)
+		case applies && len(d.under(prefix)) > 0:
+			return nil, fmt.Errorf("%v: cloud platforms are not detected; use on-profile instead", platforms[0])
+		}
+	}
+	return kept, nil
+}
+
+// applies reports whether one of the document's profile conditions holds, or it has none.
+func (p *profiles) applies(d document) (bool, error) {
+	conditions := d.profileConditions()
+	if len(conditions) == 0 {
+		return true, nil
+	}
+	scope, allEmpty := p.scope.with(d), true
+	for _, e := range conditions {
+		// As in Spring, a placeholder that is not set names a profile that is not active.
+		expression, err := (&expansion{scope: scope, keepUnset: true}).resolve(e.value)
+		holds := false
+		if err == nil && expression != "" {
+			allEmpty = false
+			holds, err = evaluate(expression, p.active)
+		}
+		if err != nil {
+			return false, fmt.Errorf("%v: %w", e, err)
+		}
+		if holds {
+			return true, nil
+		}
+	}
+	return allEmpty, nil
+}
+
+// A build constraint is one line, doubles its operators, and does not allow "!!".
+var toBuildConstraint = strings.NewReplacer("&", "&&", "|", "||", ",", "||", "! !", " true &&", "!!", " true &&")
+
+// evaluate reports whether a profile expression, such as "prod & !eu", holds. Once each
+// name is replaced by true or false, it has the grammar of a Go build constraint.
+func evaluate(expression string, active []string) (bool, error) {
+	truths := profileName.ReplaceAllStringFunc(expression, func(name string) string {
+		return strconv.FormatBool(slices.Contains(active, name))
+	})
+	parsed, err := constraint.Parse("//go:build " + toBuildConstraint.Replace(strings.Join(strings.Fields(truths), " ")))
+	if err != nil {
+		return false, fmt.Errorf("%.80q is not a profile expression", expression)
+	}
+	return parsed.Eval(func(truth string) bool { return truth == "true" }), nil
+}
+
+func (d document) profileConditions() document {
+	conditions := append(d.list(parseKey("spring.config.activate.on-profile")),
+		d.list(parseKey("spring.profiles"))...) // This is the key from before Spring Boot 2.4.
+	return slices.DeleteFunc(conditions, func(e entry) bool { return strings.TrimSpace(e.value) == "" })
+}
+
+func (d document) platformConditions() document {
+	return d.list(parseKey("spring.config.activate.on-cloud-platform"))
 }

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +30,15 @@ func TestProfiles(t *testing.T) {
 		{"", "spring.profiles: {active: a, group: {a: [b], b: 'a,prod'}}", on + "prod", true},
 		{"SPRING_PROFILES_ACTIVE=prod", "", on + "prod", true},
 		{"SPRING_PROFILES_ACTIVE=dev", "spring.profiles.active: prod", on + "prod", false},
+		{"SPRING_PROFILES_ACTIVE=prod", "", on + "${WHICH:prod}", true},
+		{"SPRING_PROFILES_ACTIVE=prod WHICH=dev", "", on + "${WHICH:prod}", false},
+		{"SPRING_PROFILES_ACTIVE=prod", "which: prod", on + "${which:dev}", true},
+		{"SPRING_PROFILES_ACTIVE=prod", "", on + "${which:dev}\nwhich: prod", true},
+		{"SPRING_PROFILES_ACTIVE=prod", "which: prod", on + "${WHICH}", false},
+		{"SPRING_PROFILES_ACTIVE=prod", "", on + "${WHICH} | ${OTHER:prod}", true},
+		{"SPRING_PROFILES_ACTIVE=prod", "", on + "${WHICH:}", true},
+		{"SPRING_PROFILES_ACTIVE=prod WHICH=!prod", "", on + "'!${WHICH}'", true},
+		{"SPRING_PROFILES_ACTIVE=prod,eu", "", on + "|\n  prod &\n  eu", true},
 	} {
 		t.Run(c.env+c.base+" "+c.condition, func(t *testing.T) {
 			setenv(t, c.env)
@@ -60,4 +70,14 @@ func TestConditionsThatCannotBeDecided(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Equal(t, handler.DefaultProperties(), load(t, yml(t, cloud+"server.port: 80")))
+}
+
+func TestTheNumberOfProfilesIsLimited(t *testing.T) {
+	chain := "spring.profiles.active: p0\n"
+	for i := range 99 {
+		chain += fmt.Sprintf("spring.profiles.group.p%d: p%d\n", i, i+1)
+	}
+	load(t, yml(t, chain))
+	_, err := config.Load(prefix, yml(t, chain+"spring.profiles.group.p99: p100"))
+	assert.ErrorContains(t, err, "more than 100 profiles are active")
 }

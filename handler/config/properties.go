@@ -11,7 +11,7 @@ import (
 // A property is one name for a field of handler.Properties.
 type property struct {
 	name  string
-	field string // the name of ours that sets the same field
+	field string // the Go-style name of the field, which a Kotlin name shares
 	set   func(value string) error
 }
 
@@ -51,7 +51,7 @@ func bindProperties(b *binder) *handler.Properties {
 		return slices.IndexFunc(table, func(row property) bool { return e.key.is(row.name) })
 	}
 
-	fields, switches := map[string]winner{}, map[string]winner{}
+	fields, switches, spellings := map[string]winner{}, map[string]winner{}, map[string]winner{}
 	for source, d := range b.sources {
 		for _, e := range d {
 			rest, isSwitch := e.key.cut("enable")
@@ -59,14 +59,16 @@ func bindProperties(b *binder) *handler.Properties {
 			case row >= 0:
 				b.offer(fields, table[row].field, source, e)
 			case isSwitch && rest.mapKey() != "":
+				e.key = rest
 				b.offer(switches, rest.mapKey(), source, e)
+				spellings[rest.mapID()] = winner{e, source}
 			case !isSwitch || len(rest) > 0 || strings.TrimSpace(e.value) != "":
 				b.unknown(e, known)
 			}
 		}
 	}
 
-	// Validating after each field pins a broken bound on the entry that broke it.
+	// Validating after each field lets the error name the entry that has the bad value.
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
 		e := fields[field].entry
 		b.bind(e, func(value string) error {
@@ -81,20 +83,23 @@ func bindProperties(b *binder) *handler.Properties {
 			return err
 		})
 	}
-	bindSwitches(b, switches, p)
+	bindSwitches(b, switches, spellings, p)
 	return p
 }
 
-func bindSwitches(b *binder, switches map[string]winner, p *handler.Properties) {
+// bindSwitches sets p.Enable. The winners are given by handler name, and by mapID.
+func bindSwitches(b *binder, switches, spellings map[string]winner, p *handler.Properties) {
 	if len(switches) > 0 {
 		p.Enable = map[string]bool{}
 	}
 	for _, name := range slices.Sorted(maps.Keys(switches)) {
+		// A handler looks for its exact name first. So when a later source spells the
+		// name in another way, its value must be stored under this spelling too.
 		w := switches[name]
-		// A handler prefers its exact name to a canonical one, which must therefore
-		// be copied over the entries that it overrides.
-		if loose, ok := switches[canonical(name)]; ok && loose.source > w.source {
-			w = loose
+		for _, other := range []winner{spellings[w.key.mapID()], switches[canonical(name)]} {
+			if other.source > w.source {
+				w = other
+			}
 		}
 		b.bind(w.entry, func(value string) (err error) {
 			p.Enable[name], err = parseBool(value)

@@ -56,7 +56,7 @@ func collectRouterKeys(b *binder) routerKeys {
 				b.offer(groupOf(keys.pools, canonical(name.id())), poolField, source, e)
 			case isItem && len(position) == 1:
 				b.offer(groupOf(routes, i), routeField, source, e)
-			case (isPool || isRoute) && len(e.key) == 1 && e.value == "": // A heading with nothing under it.
+			case (isPool || isRoute) && len(e.key) == 1 && e.value == "": // This is a heading with nothing under it.
 			default:
 				b.unknown(e, "fallback, pools.NAME.workers, pools.NAME.queue-cap, routes[N].type, routes[N].pool")
 			}
@@ -87,7 +87,7 @@ func groupOf[K comparable](groups map[K]map[string]winner, k K) map[string]winne
 	return groups[k]
 }
 
-// has reports whether a group has the field, and fails the others if not.
+// has reports whether a group has the field. If not, it reports an error for each entry that the group does have.
 func has(b *binder, group map[string]winner, field string) bool {
 	if _, ok := group[field]; ok {
 		return true
@@ -114,7 +114,7 @@ func bindPool(b *binder, group map[string]winner) scheduler.Scheduler {
 
 func bindRoute(b *binder, group map[string]winner, pools pools) (route inject.Route) {
 	if has(b, group, "type") && has(b, group, "pool") {
-		pool := scheduler.Immediate() // It stands in for an unknown pool, so that the type is checked too.
+		pool := scheduler.Immediate() // If the pool is unknown, this lets the type be checked all the same.
 		b.bind(group["pool"].entry, into(&pool, pools.find))
 		b.bind(group["type"].entry, into(&route, func(name string) (inject.Route, error) {
 			return inject.OnName(name, pool)
@@ -123,7 +123,7 @@ func bindRoute(b *binder, group map[string]winner, pools pools) (route inject.Ro
 	return route
 }
 
-// pools are by canonical name.
+// pools holds each pool under its canonical name.
 type pools map[string]scheduler.Scheduler
 
 func (p pools) find(name string) (scheduler.Scheduler, error) {

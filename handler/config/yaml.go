@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Aliases let a small file stand for a huge or endless one.
+// These limits are needed because aliases let a small file stand for a huge or endless one.
 const (
 	maxDepth     = 100
 	maxFlattened = 16 * maxFileSize
@@ -49,7 +49,12 @@ type flattener struct {
 	size    int
 }
 
-func (f *flattener) origin(n *yaml.Node) string { return f.path + ":" + strconv.Itoa(n.Line) }
+func (f *flattener) origin(n *yaml.Node) string {
+	if n.Line == 0 { // The node comes from JSON.
+		return f.path
+	}
+	return f.path + ":" + strconv.Itoa(n.Line)
+}
 
 func (f *flattener) errorAt(n *yaml.Node, problem string) error {
 	return errors.New(f.origin(n) + ": " + problem)
@@ -84,8 +89,8 @@ func (f *flattener) flatten(name string, at *yaml.Node, depth int) error {
 	return nil
 }
 
-// flattenMapping leaves out the keys that are taken, which is how a mapping
-// overrides those that it merges with "<<".
+// flattenMapping skips the keys in taken, and adds its own. That is how a mapping
+// overrides the mappings that it merges with "<<".
 func (f *flattener) flattenMapping(name string, n *yaml.Node, depth int, taken map[string]bool) error {
 	own := map[string]bool{}
 	var merged []*yaml.Node
@@ -102,7 +107,10 @@ func (f *flattener) flattenMapping(name string, n *yaml.Node, depth int, taken m
 		if k.Kind != yaml.ScalarNode {
 			return f.errorAt(k, `a key in brackets needs quotes, as in "[OrderHandler]"`)
 		}
-		child := strings.TrimPrefix(name+"."+k.Value, ".")
+		child := name + "." + k.Value
+		if name == "" || strings.HasPrefix(k.Value, "[") {
+			child = name + k.Value
+		}
 		if own[k.Value] {
 			return f.errorAt(k, child+": the key appears twice")
 		}

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -18,33 +16,6 @@ import (
 
 const maxFileSize = 1 << 20
 
-// An entry is one key and its value, with placeholders still in it.
-type entry struct {
-	origin string // the file, and the line if known; empty in the environment
-	name   string // the key as written
-	key    key
-	value  string
-}
-
-func (e entry) String() string {
-	if e.origin == "" {
-		return "environment variable " + e.name
-	}
-	return e.origin + ": " + e.name
-}
-
-// A document is the environment, a file, or one part of a multi-document file.
-type document []entry
-
-func readEnvironment() document {
-	var env document
-	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
-		name, value, _ := strings.Cut(variable, "=")
-		env = append(env, entry{name: name, key: parseVariable(name), value: value})
-	}
-	return env
-}
-
 func readFile(open func(string) (fs.File, error), path string) ([]document, error) {
 	parse := parseYAML
 	switch strings.ToLower(filepath.Ext(path)) {
@@ -52,7 +23,7 @@ func readFile(open func(string) (fs.File, error), path string) ([]document, erro
 	case ".properties":
 		parse = parseProperties
 	default:
-		return nil, fmt.Errorf("%q: the name must end in .yml, .yaml or .properties", path)
+		return nil, fmt.Errorf("%q: the name must end in .yml, .yaml or .properties, or in / for a folder", path)
 	}
 	file, err := open(path)
 	if err != nil {
