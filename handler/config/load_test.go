@@ -110,6 +110,21 @@ func TestEveryFieldHasAKey(t *testing.T) {
 	}
 }
 
+func TestTheLimitsOnAFailingDependency(t *testing.T) {
+	want := handler.DefaultProperties()
+	want.AttemptTimeout, want.MaxBackoff, want.MaxPendingPerPartition = 30*time.Second, 500*time.Millisecond, 100
+	assert.Equal(t, want, load(t, yml(t, "myconf.handler: {attempt-timeout: 30s, max-backoff: 500, max-pending-per-partition: 100}")))
+
+	setenv(t, "MYCONF_HANDLER_ATTEMPTTIMEOUT=PT30S MYCONF_HANDLER_MAX_BACKOFF=500ms MYCONF_HANDLER_MAX_PENDING_PER_PARTITION=100")
+	assert.Equal(t, want, load(t))
+
+	setenv(t, "MYCONF_HANDLER_ATTEMPTTIMEOUT=-1s MYCONF_HANDLER_MAX_BACKOFF=-1s MYCONF_HANDLER_MAX_PENDING_PER_PARTITION=-1")
+	_, err := config.Load(prefix)
+	assert.ErrorContains(t, err, "MYCONF_HANDLER_ATTEMPTTIMEOUT: Properties.AttemptTimeout must not be negative")
+	assert.ErrorContains(t, err, "MYCONF_HANDLER_MAX_BACKOFF: Properties.MaxBackoff must not be negative")
+	assert.ErrorContains(t, err, "MYCONF_HANDLER_MAX_PENDING_PER_PARTITION: Properties.MaxPendingPerPartition must not be negative")
+}
+
 func TestNothingSetGivesTheDefaults(t *testing.T) {
 	for _, text := range []string{
 		"", "# nothing", "---\n", "myconf:\n  handler:\n", "myconf.handler.enable:\n", "myconf.handler: {}",

@@ -24,10 +24,13 @@ func propertiesOf(p *handler.Properties) []property {
 		ours("partition-ttl-factor", into(&p.PartitionTTLFactor, parseInt)),
 		ours("retry-count", into(&p.RetryCount, parseInt)),
 		ours("backoff", into(&p.Backoff, parseDuration)),
+		ours("max-backoff", into(&p.MaxBackoff, parseDuration)),
+		ours("attempt-timeout", into(&p.AttemptTimeout, parseDuration)),
 		ours("workers-per-core", into(&p.WorkersPerCore, parseInt)),
 		ours("buffer-size", into(&p.BufferSize, parseInt)),
 		ours("queue-cap", into(&p.QueueCap, parseInt)),
 		ours("max-pending", into(&p.MaxPending, parseInt)),
+		ours("max-pending-per-partition", into(&p.MaxPendingPerPartition, parseInt)),
 		ours("catch-up-keys", into(&p.CatchUpKeys, parseInt)),
 
 		{"debounce-time-millis", "debounce-time", into(&p.DebounceTime, parseMillis)},
