@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,9 +27,13 @@ type event struct {
 	partition, key string
 }
 
-// readLog calls play with each event, and its time since the first.
+// readLog calls play with each event, and with its time since the first event, which
+// is negative if it is older. It refuses bad text, as different keys could read the same.
 func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Duration) error) error {
-	lines := bufio.NewScanner(transform.NewReader(log, unicode.BOMOverride(transform.Nop)))
+	raw := bufio.NewReader(log)
+	mark, _ := raw.Peek(2) // The scanner meets any error again, and reports it.
+	isUTF16 := string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff"
+	lines := bufio.NewScanner(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, longestLine)
 	lines.Split(splitLines)
 	var first *time.Time
@@ -37,6 +43,10 @@ func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Dura
 		if len(line) == 0 {
 			continue
 		}
+		// The UTF-16 decoder writes U+FFFD for what is not valid, and does not fail.
+		if !utf8.Valid(line) || isUTF16 && bytes.ContainsRune(line, utf8.RuneError) {
+			return fmt.Errorf("%s:%d: the line is not valid UTF-8 or UTF-16; save the log as UTF-8", name, number)
+		}
 		e, err := parseEvent(line)
 		if first == nil {
 			first = &e.time
@@ -45,7 +55,7 @@ func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Dura
 			err = fmt.Errorf("time %v is more than 250 years after the first event", e.time)
 		}
 		if err == nil {
-			err = play(e, max(e.time.Sub(*first), 0))
+			err = play(e, e.time.Sub(*first))
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", name, number, err)
@@ -59,13 +69,17 @@ func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Dura
 	return nil
 }
 
-// splitLines is bufio.ScanLines that also ends a line at a lone carriage return.
+// splitLines is like bufio.ScanLines, but also ends a line at a lone carriage return.
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
 		return i + 1, data[:i], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }
+
+// replacementCharacter matches a U+FFFD that is really in the log. Package json also
+// writes one in place of a bad escape.
+var replacementCharacter = regexp.MustCompile(`(?i)\x{fffd}|\\ufffd`)
 
 func parseEvent(line []byte) (event, error) {
 	var fields struct{ Time, Partition, Key *string }
@@ -79,6 +93,8 @@ func parseEvent(line []byte) (event, error) {
 		return event{}, errors.New(`"partition" is missing`)
 	case fields.Key == nil:
 		return event{}, errors.New(`"key" is missing`)
+	case strings.ContainsRune(*fields.Partition+*fields.Key, utf8.RuneError) && !replacementCharacter.Match(line):
+		return event{}, errors.New(`"partition" or "key" has a \u escape that is not a valid character`)
 	}
 	// RFC 3339 allows lower case, and a space before the hour; Go's layout does not.
 	text := strings.Replace(strings.ToUpper(strings.TrimSpace(*fields.Time)), " ", "T", 1)

@@ -1,15 +1,18 @@
-// Replay plays an event log through the real handler in virtual time, to show
-// what a debounce time would do with your own data.
+// Replay plays a log of events through a real handler, to show how many calls a
+// debounce time would save on your own data. It runs on a virtual clock, which jumps
+// from one event to the next, so a log of years takes seconds.
 //
 //	go run ./examples/replay -debounce 1h events.jsonl
 //
-// The log is JSON Lines, oldest first. Each line has a time (RFC 3339), a
-// partition and a key:
+// The log has one JSON object on each line, oldest first. Each has a time (RFC 3339),
+// a partition and a key:
 //
 //	{"time":"2024-03-01T09:00:00Z","partition":"profile-1","key":"skills"}
 //
-// Blank lines are skipped, and an event that is out of order is taken as arriving
-// at once. With no file, a small built-in sample is played.
+// The log must be in UTF-8, or in UTF-16 with a byte order mark. Blank lines are
+// skipped. A line is out of order if an earlier line has a later time. Its event is
+// played at once, and the report says how many such lines there were. With no file, a
+// small built-in sample is played.
 package main
 
 import (
@@ -75,8 +78,12 @@ func replay(name string, log io.Reader, props *handler.Properties, out io.Writer
 	if err != nil {
 		return err
 	}
+	outOfOrder := 0
 	err = readLog(name, log, func(e event, sinceFirst time.Duration) error {
-		vt.Advance(max(sinceFirst-vt.Elapsed(), 0))
+		if sinceFirst < vt.Elapsed() {
+			outOfOrder++
+		}
+		vt.Advance(max(sinceFirst, vt.Elapsed()) - vt.Elapsed())
 		return h.Emit(ctx, e)
 	})
 	span := vt.Elapsed()
@@ -86,6 +93,10 @@ func replay(name string, log io.Reader, props *handler.Properties, out io.Writer
 	s := h.Stats()
 	fmt.Fprintf(out, "%s: %d events over %v, with a debounce time of %v\n", name, s.Accepted, span, props.DebounceTime)
 	fmt.Fprintf(out, "calls saved: %.1f%%\n", 100*float64(s.Superseded)/float64(max(s.Accepted, 1)))
+	if outOfOrder > 0 {
+		fmt.Fprintf(out, "warning: %d of %d lines were out of order, so these figures may be far off; sort the log oldest first\n",
+			outOfOrder, s.Accepted)
+	}
 	fmt.Fprintf(out, "accepted=%d handled=%d superseded=%d skipped=%d failed=%d abandoned=%d\n",
 		s.Accepted, s.Handled, s.Superseded, s.Skipped, s.Failed, s.Abandoned)
 	return nil

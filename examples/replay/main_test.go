@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -66,6 +67,46 @@ func TestAnEventOutOfOrderArrivesAtOnce(t *testing.T) {
 	got, err := lastLine(t, saved(t, line("2024-01-01T00:00:00Z")+line("2024-01-01T01:00:00Z")+line("1970-01-01T00:00:00Z")))
 	require.NoError(t, err)
 	assert.Equal(t, "accepted=3 handled=2 superseded=1 skipped=0 failed=0 abandoned=0", got)
+}
+
+func TestLinesOutOfOrderAreCounted(t *testing.T) {
+	for days, want := range map[string]string{"1 2 2 3": "", "4 3 2 1": "3 of 4 lines", "1 4 2 3 4": "2 of 5 lines"} {
+		var log, out strings.Builder
+		for day := range strings.FieldsSeq(days) {
+			log.WriteString(line("2024-01-0" + day + "T00:00:00Z"))
+		}
+		require.NoError(t, run([]string{saved(t, log.String())}, &out))
+		if want == "" {
+			assert.NotContains(t, out.String(), "out of order")
+		} else {
+			assert.Contains(t, out.String(), "warning: "+want+" were out of order")
+		}
+	}
+}
+
+func TestKeysAreNeverMergedByBadText(t *testing.T) {
+	log := func(keys ...string) (text string) {
+		for _, key := range keys {
+			text += strings.Replace(line("2024-01-01T00:00:00Z"), `"k"`, `"`+key+`"`, 1)
+		}
+		return text
+	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(log("Zoë", "Zoé"))
+	require.NoError(t, err)
+	for _, content := range []string{log("Zoë", "Zoé"), utf16, log("a\ufffd", `b\uFFFD`)} {
+		got, err := lastLine(t, saved(t, content))
+		require.NoError(t, err)
+		assert.Contains(t, got, "accepted=2 handled=2")
+	}
+	for content, want := range map[string]string{
+		log("Zoe", "Zo\xeb", "Zo\xe9"):                    ":2: the line is not valid UTF-8",
+		"\ufeff" + log("Zoe", "Zo\xeb"):                   ":2: the line is not valid UTF-8",
+		strings.Replace(utf16, "\xe9\x00", "\x00\xd8", 1): ":2: the line is not valid UTF-8 or UTF-16",
+		log("Zoe", `Zo\udceb`):                            `:2: "partition" or "key" has a \u escape`,
+	} {
+		_, err := lastLine(t, saved(t, content))
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestABadLineIsNamed(t *testing.T) {
