@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -12,7 +13,7 @@ import (
 // FromChan emits what it receives from ch, on a goroutine that exists only while
 // there is demand. Subscriptions compete for the values, as receivers do.
 //
-// Channels are outside virtual time. Test with a sink, or inside testing/synctest.
+// To test with a channel in virtual time, use the option virtualtime.InBubble.
 //
 // Demand: it receives only values that have been requested, and leaves the rest
 // in ch. That ch is closed is therefore noticed only with demand.
@@ -22,22 +23,23 @@ import (
 // Reactor: none; a queue drained by Flux.generate comes closest.
 func FromChan[T any](ch <-chan T) Flux[T] {
 	check.NotNil("flux.FromChan", "ch", ch != nil)
-	return New(func(_ context.Context, down Subscriber[T]) {
-		s := &chanSource[T]{ch: ch, down: down, stopped: make(chan struct{})}
+	return New(func(ctx context.Context, down Subscriber[T]) {
+		s := &chanSource[T]{pipeline: env.Of(ctx).Pipeline, ch: ch, down: down, stopped: make(chan struct{})}
 		down.OnSubscribe(s)
 	})
 }
 
 type chanSource[T any] struct {
 	emission
-	ch      <-chan T
-	down    Subscriber[T]
-	stopped chan struct{}
+	pipeline *env.Pipeline
+	ch       <-chan T
+	down     Subscriber[T]
+	stopped  chan struct{}
 }
 
 func (s *chanSource[T]) Request(n int64) {
 	if owed := s.begin(n); owed > 0 && !s.cancelled.Load() {
-		go s.receive(owed)
+		go s.pipeline.Run(func() { s.receive(owed) })
 	}
 }
 
@@ -102,16 +104,13 @@ func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
 	apart := New(func(ctx context.Context, down Subscriber[T]) {
 		stream.AttachOn(ctx, scheduler.NewBounded(2), f, down)
 	})
-	for v, err := range apart.All(ctx) {
-		if err != nil {
-			return err
-		}
+	return apart.pull(ctx, func(v T) (bool, error) {
 		select {
 		case out <- v:
+			return true, nil
 		case <-ctx.Done():
 			Discard(ctx, v)
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		}
-	}
-	return nil
+	})
 }

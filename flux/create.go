@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
 // Create adapts an API of callbacks. It calls start for each subscription, with
 // an [Emitter] that may be kept and used from any goroutine. The context given to
-// start ends with the subscription, which is the signal to unregister.
+// start ends with the subscription, which is the signal to unregister. start runs on
+// the goroutine that subscribes, so for a loop that blocks, use [Generate].
 //
 //	result: -a-b-|
 //
@@ -26,7 +28,7 @@ func Create[T any](start func(ctx context.Context, out *Emitter[T])) Flux[T] {
 		out := &Emitter[T]{}
 		source := &out.source
 		source.Init(ctx, source, down)
-		ctx, source.unregister = context.WithCancel(source.Env) //nolint:gosec // Stop and Finish call it.
+		ctx, source.unregister = env.WithCancel(source.Env)
 		source.OnSubscribe(nil)
 		source.Env.Timers.HandOff() // start may block.
 		if err := try(func() { start(ctx, out) }); err != nil {
@@ -63,12 +65,12 @@ func (e *Emitter[T]) Fail(err error) {
 
 type created[T any] struct {
 	stream.Outlet[T]
-	unregister context.CancelFunc
+	unregister context.CancelCauseFunc
 }
 
-func (c *created[T]) Stop() { c.unregister() }
+func (c *created[T]) Stop() { c.unregister(c.Env.Cause()) }
 
 func (c *created[T]) Finish(err error) {
-	c.unregister()
+	c.unregister(nil)
 	c.Outlet.Finish(err)
 }

@@ -39,3 +39,18 @@ func WithDiscard[T any](ctx context.Context, hook func(T)) context.Context {
 
 // Discard reports v to the hooks of ctx. It is for writing sources and operators.
 func Discard[T any](ctx context.Context, v T) { stream.Discard(env.Of(ctx), v) }
+
+// WithoutDiscard returns a context whose pipelines keep values of type T from the
+// hooks that ctx has. It is for writing an operator whose inner stages carry values
+// that its user should never see.
+func WithoutDiscard[T any](ctx context.Context) context.Context {
+	return env.Derive(ctx, func(e *env.Env) {
+		if hooks := e.Discard; hooks != nil {
+			e.Discard = func(value any) {
+				if _, hidden := value.(T); !hidden {
+					hooks(value)
+				}
+			}
+		}
+	})
+}

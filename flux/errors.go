@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+
+	"github.com/sluice/sluice/internal/env"
 )
 
 // Errors that operators wrap, for use with [errors.Is].
@@ -53,4 +55,12 @@ func try(fn func()) (err error) {
 	defer Recover(&err)
 	fn()
 	return nil
+}
+
+// whyNoReturn is the error for a call that did not return, given what recover did.
+func whyNoReturn(recovered any) error {
+	if recovered == nil {
+		return env.ErrGoexit
+	}
+	return &PanicError{Value: recovered, Stack: debug.Stack()}
 }

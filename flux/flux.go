@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -57,6 +58,10 @@ func New[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
 	if f.attach == nil {
 		stream.EndEmpty(s, nil)
+		return
+	}
+	if e := env.Find(ctx); e != nil && e.Resource != nil {
+		stream.AttachHolding(ctx, e, f.attach, s)
 		return
 	}
 	f.attach(ctx, s)

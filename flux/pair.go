@@ -46,7 +46,7 @@ func CombineLatest[A, B, R any](a Flux[A], b Flux[B], combine func(A, B) R) Flux
 
 func pairUp[A, B, R any](a Flux[A], b Flux[B], combine func(A, B) R, reuse bool) Flux[R] {
 	return New(func(ctx context.Context, down Subscriber[R]) {
-		p := &pairing[A, B, R]{env: env.Of(ctx), down: down, combine: combine}
+		p := &pairing[A, B, R]{env: env.Of(ctx).Above(), down: down, combine: combine}
 		p.Init(p)
 		p.a = side[A]{owner: p, env: p.env, reuse: reuse}
 		p.b = side[B]{owner: p, env: p.env, reuse: reuse}
@@ -106,6 +106,11 @@ func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
 	p.b.replace(v.b)
 }
 
+func (p *pairing[A, B, R]) Fail(err error) {
+	p.env.SetCause(err)
+	p.Drain.Fail(err)
+}
+
 func (p *pairing[A, B, R]) Drop(v pair[A, B]) {
 	p.a.report(v.a)
 	p.b.report(v.b)
@@ -125,6 +130,7 @@ type sideOwner interface {
 	Lock()
 	Unlock()
 	Fail(error)
+	RequestAfterLoop(stream.Requester, int64)
 	matchAndUnlock()
 }
 
@@ -161,7 +167,7 @@ func (s *side[T]) take() half[T] {
 
 func (s *side[T]) replace(h half[T]) {
 	if h.fresh {
-		s.refill.Use(s.up, stream.SmallPrefetch)
+		s.owner.RequestAfterLoop(s.up, s.refill.Use(stream.SmallPrefetch))
 	}
 }
 

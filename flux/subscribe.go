@@ -2,6 +2,7 @@ package flux
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -18,24 +19,26 @@ import (
 // [context.Cause] of ctx. A request for less than one value, or a panic in
 // OnSubscribe or OnNext, ends it in the same way with an error that says so. A
 // panic in OnError or OnComplete is logged.
+//
+// Unlike a terminal, Subscribe does not wait for [Go], [Generate] or [Using] after a
+// cancel, and an error from releasing a resource is then logged. See [Flux.Listen].
 func (f Flux[T]) Subscribe(ctx context.Context, s Subscriber[T]) {
 	check.NotNil("flux.Flux.Subscribe", "subscriber", s != nil)
-	g := &guard[T]{env: env.NewPipeline(ctx), down: s, ctxDone: ctx.Done()}
+	f.subscribe(env.NewPipeline(ctx), s)
+}
+
+func (f Flux[T]) subscribe(e *env.Env, s Subscriber[T]) {
+	g := &guard[T]{env: e, down: s, ctxDone: e.Done()}
+	e.Pipeline.OnGoexit(g.abort)
 	g.serial.Enter() // No ending may overtake OnSubscribe.
 	if g.ctxDone != nil {
-		g.unwatch = g.env.Runtime.Watch(ctx, g.contextEnded)
+		g.unwatch = e.Runtime.Watch(e.Context, func() { e.Pipeline.Run(g.contextEnded) })
 	}
-	if err := try(func() { s.OnSubscribe(g) }); err != nil {
-		g.abort(err)
-	}
-	ended := ctx.Err() != nil
-	if ended {
-		g.contextEnded()
-	}
-	g.leave()
-	if !ended {
-		f.Attach(g.env, g)
-	}
+	e.Pipeline.Run(func() {
+		if g.greet() {
+			f.Attach(e, g)
+		}
+	})
 }
 
 // guard stands between a pipeline and its subscriber. It enforces, in one place,
@@ -51,18 +54,34 @@ type guard[T any] struct {
 	cancelled  atomic.Bool
 }
 
+// greet calls OnSubscribe, and reports whether the source is to be subscribed.
+func (g *guard[T]) greet() bool {
+	defer g.leave()
+	if err := try(func() { g.down.OnSubscribe(g) }); err != nil {
+		g.abort(err)
+	}
+	ended := g.env.Err() != nil
+	if ended {
+		g.contextEnded()
+	}
+	return !ended
+}
+
 func (g *guard[T]) Request(n int64) {
 	if n <= 0 {
 		g.abort(fmt.Errorf("flux: Request: n must be positive, got %d (Reactive Streams rule 3.9)", n))
 		return
 	}
-	g.up.Request(n)
+	g.env.Pipeline.Run(func() { g.up.Request(n) })
 }
 
 func (g *guard[T]) Cancel() {
 	g.cancelled.Store(true)
-	g.abort(context.Canceled)
+	g.env.Pipeline.Run(func() { g.abort(context.Canceled) })
 }
+
+// Explain adds the pipeline's checkpoints to err. Package virtualtime looks for it.
+func (g *guard[T]) Explain(err error) error { return g.env.Pipeline.Checkpoints.Explain(err) }
 
 func (g *guard[T]) OnSubscribe(up Subscription) {
 	if g.subscribed.Swap(true) {
@@ -81,16 +100,15 @@ func (g *guard[T]) OnNext(v T) {
 		stream.Discard(g.env, v)
 		return
 	}
-	if err := g.deliver(v); err != nil {
-		g.abort(err)
-	}
-	g.leave()
-}
-
-func (g *guard[T]) deliver(v T) (err error) {
-	defer Recover(&err)
+	returned := false
+	defer func() {
+		if !returned {
+			g.abort(whyNoReturn(recover()))
+		}
+		g.leave()
+	}()
 	g.down.OnNext(v)
-	return nil
+	returned = true
 }
 
 func (g *guard[T]) OnError(err error) { g.upstreamEnded(err) }
@@ -101,21 +119,28 @@ func (g *guard[T]) upstreamEnded(err error) {
 	g.up.Forget()
 	// A stage may have noticed the end of the context first, and put it another way.
 	if g.env.Err() != nil {
-		err = context.Cause(g.env)
+		err = g.contextError()
 	}
 	if g.serial.End(err) {
 		g.finish()
 	}
 }
 
-func (g *guard[T]) contextEnded() { g.abort(context.Cause(g.env)) }
+func (g *guard[T]) contextEnded() { g.abort(g.contextError()) }
+
+func (g *guard[T]) contextError() error {
+	if errors.Is(g.env.Err(), context.DeadlineExceeded) {
+		return g.Explain(context.Cause(g.env))
+	}
+	return context.Cause(g.env)
+}
 
 func (g *guard[T]) abort(err error) {
-	now := g.serial.End(err)
-	g.up.Cancel()
-	if now {
-		g.finish()
+	if g.serial.End(err) {
+		defer g.finish() // It is deferred because the cancel may run a hook that calls Goexit.
 	}
+	g.env.SetCause(err)
+	g.up.Cancel()
 }
 
 func (g *guard[T]) leave() {
@@ -128,6 +153,7 @@ func (g *guard[T]) finish() {
 	if g.unwatch != nil {
 		g.unwatch()
 	}
+	defer g.env.Pipeline.Close()
 	down := g.down
 	g.down = nil // Whoever keeps the Subscription does not keep the subscriber.
 	if g.cancelled.Load() {

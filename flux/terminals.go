@@ -2,7 +2,7 @@ package flux
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -13,10 +13,13 @@ import (
 // overlap, run on the goroutines of the pipeline, and are over when ForEach
 // returns.
 //
+// Like every terminal, it returns only when each [Go], [Generate], [FromSeq2] and
+// [Using] that it started has finished, even after an error or a cancel.
+//
 // Demand: unbounded, so a source is slowed only by the time that fn takes.
 func (f Flux[T]) ForEach(ctx context.Context, fn func(T) error) error {
 	check.NotNil("flux.Flux.ForEach", "fn", fn != nil)
-	return f.consume(ctx, Unbounded, fn)
+	return f.consume(ctx, &consumer[T]{demand: Unbounded, fn: fn})
 }
 
 // Collect waits for the ending and returns all the values. With an error it
@@ -32,24 +35,17 @@ func (f Flux[T]) Collect(ctx context.Context) ([]T, error) {
 	return values, err
 }
 
-var errFound = errors.New("found")
-
 // BlockFirst waits for the first value and cancels the rest. If there is none,
 // the error is [ErrEmpty].
 //
 // Reactor: Flux.blockFirst.
 func (f Flux[T]) BlockFirst(ctx context.Context) (T, error) {
 	var first T
-	err := f.consume(ctx, 1, func(v T) error {
+	c := &consumer[T]{demand: 1, once: true, fn: func(v T) error {
 		first = v
-		return errFound
-	})
-	switch {
-	case err == nil:
-		err = ErrEmpty
-	case errors.Is(err, errFound):
-		err = nil
-	}
+		return nil
+	}}
+	err := f.consume(ctx, c)
 	return first, err
 }
 
@@ -70,14 +66,67 @@ func (f Flux[T]) BlockLast(ctx context.Context) (T, error) {
 	return last, missing
 }
 
-func (f Flux[T]) consume(ctx context.Context, demand int64, fn func(T) error) error {
-	c := &consumer[T]{demand: demand, fn: fn, done: make(chan struct{})}
-	f.Subscribe(ctx, c)
-	if stuck := awaitSignal(ctx, c.done); stuck != nil {
-		c.up.Cancel()
-		return stuck
+// Listen subscribes, and does not wait for the ending. It calls onNext with each
+// value, and then onEnd once, with what [Flux.ForEach] would have returned. Either
+// may be nil; an error that has no onEnd to go to is logged, unless ctx has ended.
+// To stop listening, end ctx.
+//
+// Sources that run on the goroutine that asks, such as [Just] and [FromFunc], run
+// before Listen returns.
+//
+// Demand: unbounded.
+//
+// Reactor: Flux.subscribe with consumers.
+func (f Flux[T]) Listen(ctx context.Context, onNext func(T), onEnd func(error)) {
+	e := newAwaitedPipeline(ctx)
+	c := &consumer[T]{env: e, demand: Unbounded, fn: func(v T) error {
+		if onNext != nil {
+			onNext(v)
+		}
+		return nil
+	}}
+	c.finished = func() {
+		switch err := e.Pipeline.JoinLateErrors(c.err); {
+		case onEnd != nil:
+			if err := try(func() { onEnd(err) }); err != nil {
+				slog.ErrorContext(ctx, "flux: the onEnd function of Listen panicked", "error", err)
+			}
+		case err != nil && (ctx.Err() == nil || err != c.err): //nolint:errorlint // It asks whether any were joined.
+			slog.ErrorContext(ctx, "flux: a pipeline failed, and Listen was given no onEnd", "error", err)
+		}
 	}
-	return c.err
+	f.subscribe(e, c)
+}
+
+// newAwaitedPipeline starts a pipeline for a terminal that waits for its jobs.
+func newAwaitedPipeline(ctx context.Context) *env.Env {
+	e := env.NewPipeline(ctx)
+	e.Pipeline.ExpectTerminal()
+	return e
+}
+
+func (f Flux[T]) consume(ctx context.Context, c *consumer[T]) error {
+	done := make(chan struct{})
+	c.env, c.finished = newAwaitedPipeline(ctx), func() { close(done) }
+	f.subscribe(c.env, c)
+	if stuck := awaitSignal(ctx, done); stuck != nil {
+		stuck = c.env.Pipeline.Checkpoints.Explain(stuck)
+		c.env.SetCause(stuck)
+		c.up.Cancel()
+		return awaitJobs(ctx, c.env, stuck)
+	}
+	return c.env.Pipeline.JoinLateErrors(c.err)
+}
+
+// awaitJobs waits for the jobs of a pipeline that has ended or been cancelled, and
+// returns what its terminal should.
+func awaitJobs(ctx context.Context, e *env.Env, ending error) error {
+	done := make(chan struct{})
+	e.Pipeline.AfterJobs(func() { close(done) })
+	if stuck := awaitSignal(ctx, done); ending == nil {
+		ending = stuck
+	}
+	return e.Pipeline.JoinLateErrors(ending)
 }
 
 // awaitSignal waits for a subscriber to be signalled. It need not watch ctx,
@@ -89,12 +138,15 @@ func awaitSignal(ctx context.Context, signalled <-chan struct{}) error {
 	return env.Await(context.WithoutCancel(ctx), signalled)
 }
 
+// consumer is the subscriber of the terminals that take a function.
 type consumer[T any] struct {
-	demand int64
-	fn     func(T) error
-	up     Subscription
-	done   chan struct{}
-	err    error
+	env      *env.Env
+	demand   int64
+	once     bool // exactly one value is wanted
+	fn       func(T) error
+	finished func() // called when the pipeline has ended, and so have its jobs
+	up       Subscription
+	err      error
 }
 
 func (c *consumer[T]) OnSubscribe(up Subscription) {
@@ -103,15 +155,26 @@ func (c *consumer[T]) OnSubscribe(up Subscription) {
 }
 
 func (c *consumer[T]) OnNext(v T) {
-	if err := c.fn(v); err != nil {
-		c.up.Cancel()
-		c.OnError(err)
+	err := c.fn(v)
+	if err == nil && !c.once {
+		return
 	}
+	defer c.OnError(err) // It is deferred because the cancel may run a hook that calls Goexit.
+	if err != nil {
+		c.env.SetCause(err)
+	}
+	c.up.Cancel()
 }
 
 func (c *consumer[T]) OnError(err error) {
 	c.err = err
-	close(c.done)
+	c.env.Pipeline.AfterJobs(c.finished)
 }
 
-func (c *consumer[T]) OnComplete() { close(c.done) }
+func (c *consumer[T]) OnComplete() {
+	if c.once {
+		c.OnError(ErrEmpty)
+	} else {
+		c.OnError(nil)
+	}
+}

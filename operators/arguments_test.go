@@ -33,8 +33,6 @@ func TestBadArgumentsPanic(t *testing.T) {
 		"DelayElements: d must not be negative, got -1ns":            func() { ops.DelayElements[int](-1) },
 		"SampleFirst: period must not be negative, got -1ns":         func() { ops.SampleFirst[int](-1) },
 		"SampleTimeout: quiet must not be negative, got -1ns":        func() { ops.SampleTimeout[int](-1) },
-		"Timeout: limit must not be negative, got -1ns":              func() { ops.Timeout[int](-1) },
-		"TimeoutOr: limit must not be negative, got -1ns":            func() { ops.TimeoutOr(-1, empty) },
 		"SampleTimeoutWith: Quiet must not be negative, got -1ns":    func() { ops.SampleTimeoutWith(config{Quiet: -1}) },
 		"SampleTimeoutWith: MaxWait must not be negative, got -1ns":  func() { ops.SampleTimeoutWith(config{MaxWait: -1}) },
 		"Backoff: retries must not be negative, got -1":              func() { ops.Backoff(-1, 0) },

@@ -77,9 +77,7 @@ func (b *buffer[T]) Request(n int64) {
 	}
 	b.outstanding = stream.Add(b.outstanding, more)
 	b.DrainAndUnlock()
-	if more > 0 {
-		b.Up.Request(more)
-	}
+	b.RequestAfterLoop(b.Up, more)
 }
 
 func (b *buffer[T]) OnNext(v T) {

@@ -92,6 +92,7 @@ func relayRows() []c.Row {
 		hookRow("DoOnComplete", ops.DoOnComplete[int]),
 		hookRow("DoOnTerminate", ops.DoOnTerminate[int]),
 		hookRow("DoOnCancel", ops.DoOnCancel[int]),
+		c.Plain("Checkpoint", 0, ops.Checkpoint[int]("row")),
 		c.Plain("Log", 0, ops.Log[int](slog.New(slog.DiscardHandler), "row")),
 		c.Plain("OnBackpressureBuffer", 0, ops.OnBackpressureBuffer[int](rowRoom)),
 		c.Plain("OnBackpressureBuffer overflowing", c.Early|c.Fails, ops.OnBackpressureBuffer[int](2)),

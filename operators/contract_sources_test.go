@@ -39,6 +39,33 @@ func sourceRows() []c.Row {
 		}),
 		c.Source("flux.FromFunc", 0, func(k *c.Kit) flux.Flux[int] { return flux.FromFunc(minting(k)) }),
 		c.Source("flux.FromFuncOn", 0, func(k *c.Kit) flux.Flux[int] { return flux.FromFuncOn(scheduler.NewBounded(2), minting(k)) }),
+		c.Source("flux.Go", 0, func(k *c.Kit) flux.Flux[int] { return flux.Go(minting(k)) }),
+		c.Source("flux.Generate", 0, func(k *c.Kit) flux.Flux[int] {
+			return flux.Generate(func(_ context.Context, emit func(int) error) error {
+				for range 100 {
+					k.Call("fn")
+					if v := k.Mint(); emit(v) != nil {
+						k.Use(v)
+						break
+					}
+				}
+				return nil
+			})
+		}),
+		c.Source("flux.FromSeq2", 0, func(k *c.Kit) flux.Flux[int] {
+			return flux.FromSeq2(func(yield func(int, error) bool) {
+				for n := 0; n < 100 && yield(k.Mint(), nil); n++ {
+					k.Call("seq")
+				}
+			})
+		}),
+		c.Source("flux.Using", 0, func(k *c.Kit) flux.Flux[int] {
+			return flux.Using(
+				func(context.Context) (int, error) { k.Call("acquire"); return k.Mint(), nil },
+				func(int) flux.Flux[int] { k.Call("use"); return k.Input() },
+				func(_ context.Context, resource int, _ error) error { k.Use(resource); k.Call("release"); return nil },
+			)
+		}),
 		c.Source("flux.FromSeq", 0, func(k *c.Kit) flux.Flux[int] {
 			return flux.FromSeq(func(yield func(int) bool) {
 				for n := 0; n < 100 && yield(k.Mint()); n++ {

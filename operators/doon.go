@@ -246,11 +246,11 @@ func (t *tap[T]) Cancel() {
 		t.Up.Cancel()
 		return
 	}
+	defer t.finally(Cancelled) // These are deferred so that the cancel survives a Goexit in the hook.
+	defer t.Up.Cancel()
 	if t.taps.before != nil {
 		tryOrLog(t.Env, "DoOnCancel", func() { t.taps.before(Cancelled, nil) })
 	}
-	t.Up.Cancel()
-	t.finally(Cancelled)
 }
 
 func (t *tap[T]) end(ending Ending, err error) {

@@ -47,7 +47,19 @@ func (d *fanOut[T]) Claim() bool {
 
 func (d *fanOut[T]) Deliver(v T) {
 	d.Hub.Deliver(v)
-	d.refill.Use(d.Up, stream.LargePrefetch)
+	d.RequestAfterLoop(d.Up, d.refill.Use(stream.LargePrefetch))
+}
+
+// Stop ends the pipeline of a Share, which has no subscriber of its own to do so.
+func (d *fanOut[T]) Stop() {
+	if d.toAll {
+		d.env.Pipeline.Close()
+	}
+}
+
+func (d *fanOut[T]) Finish(err error) {
+	d.Hub.Finish(err)
+	d.Stop()
 }
 
 func (d *fanOut[T]) Drop(v T) { stream.Discard(d.env, v) }

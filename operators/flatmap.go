@@ -2,6 +2,7 @@ package operators
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
@@ -59,11 +60,13 @@ func mergeMap[T, R any](fn func(T) flux.Flux[R], ordered bool, opts []FlatMapOpt
 	for _, opt := range opts {
 		opt.applyToMerge(cfg)
 	}
-	return lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
-		f := &flatMap[T, R]{fn: fn}
-		f.Init(ctx, cfg, down)
-		return f
-	})
+	return func(source flux.Flux[T]) flux.Flux[R] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[R]) {
+			f := &flatMap[T, R]{fn: fn}
+			f.Init(ctx, cfg, down)
+			source.Attach(f.Env, f)
+		})
+	}
 }
 
 type flatMap[T, R any] struct {
@@ -123,7 +126,8 @@ func (anyOrder) unordered() {}
 // Demand: prefetches n values. A call keeps its place until its result has left.
 //
 // Termination: completes after the last result. The first error is passed on at
-// once. That, or a cancel, ends the context of the calls that are running.
+// once. That, or a cancel, ends the context of the calls that are running. A terminal
+// does not wait for them to return; for that, use [FlatMap] with flux.Go.
 //
 // Reactor: Flux.flatMapSequential, or flatMap, of Mono.fromCallable on
 // Schedulers.boundedElastic.
@@ -133,7 +137,7 @@ func MapConcurrent[T, R any](
 	check.Positive("operators.MapConcurrent", "n", n)
 	check.NotNil("operators.MapConcurrent", "fn", fn != nil)
 	return stateful(func(pipeline context.Context) flux.Operator[T, R] {
-		workers := scheduler.NewBounded(n)
+		workers := scheduler.NewBounded(math.MaxInt) // The merge is what limits the calls.
 		return mergeMap(func(v T) flux.Flux[R] {
 			return holding(pipeline, v, func(claim func() bool) flux.Flux[R] {
 				return flux.FromFuncOn(workers, func(ctx context.Context) (result R, err error) {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -69,8 +70,9 @@ const (
 
 func (s groupState) read() bool { return s == opening || s == subscribed }
 
-func (g *group[K, T]) attach(_ context.Context, down flux.Subscriber[T]) {
+func (g *group[K, T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 	p := g.parent
+	p.Env.Pipeline.Link(env.Of(ctx).Pipeline)
 	p.Lock()
 	g.Lock()
 	first := g.Reserve(down)
@@ -123,7 +125,7 @@ func (g *group[K, T]) bypassAndUnlock(v T) {
 		g.fellIdle()
 	}
 	if more > 0 {
-		p.source.Request(more)
+		p.source.Request(more) // The source is delivering, so this only adds to its demand.
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// allowance is how many values may wait for their groups to be subscribed.
-	allowance         = 1 << 16
-	defaultStallLimit = 30 * time.Second
+	// maxUnsubscribedValues is how many values may wait for their groups to be subscribed.
+	maxUnsubscribedValues = 1 << 16
+	defaultStallLimit     = 30 * time.Second
 )
 
 // GroupBy splits the source by key, and emits a group for each key as its first
@@ -177,7 +177,21 @@ func (p *groupBy[K, T]) consumed(g *group[K, T]) {
 	default:
 		p.owed++
 	}
-	p.reconcileAndUnlock()
+	if !p.refillIsDue() {
+		p.reconcileAndUnlock()
+		return
+	}
+	p.Unlock()
+	g.RequestAfterLoop((*reconciler[K, T])(p), 1)
+}
+
+// reconciler is a groupBy as a group's loop sees it. Its request is worked out when
+// the loop is left, so that other groups can use the free places in the meantime.
+type reconciler[K comparable, T any] groupBy[K, T]
+
+func (r *reconciler[K, T]) Request(int64) {
+	r.Lock()
+	(*groupBy[K, T])(r).reconcileAndUnlock()
 }
 
 func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
@@ -205,26 +219,28 @@ func (p *groupBy[K, T]) reconcileAndUnlock() {
 	p.watchForStall()
 	more := p.refill()
 	p.DrainAndUnlock()
-	if more > 0 {
-		p.source.Request(more)
-	}
+	p.RequestAfterLoop(p.source, more)
 }
 
 // refill returns how many values the caller must request. It needs the lock.
 func (p *groupBy[K, T]) refill() (more int64) {
-	prefetch := p.cfg.prefetch
-	if (p.owed >= prefetch-prefetch/4 || p.outstanding == 0) && p.allowed < allowance && p.reading() {
+	if p.refillIsDue() {
 		more, p.owed = p.owed, 0
 		p.outstanding = stream.Add(p.outstanding, more)
 	}
 	return more
 }
 
+func (p *groupBy[K, T]) refillIsDue() bool {
+	prefetch := p.cfg.prefetch
+	return (p.owed >= prefetch-prefetch/4 || p.outstanding == 0 && p.owed > 0) && p.allowed < maxUnsubscribedValues && p.reading()
+}
+
 func (p *groupBy[K, T]) reading() bool { return !p.sourceDone && !p.sourceGone }
 
 // stalled needs the lock.
 func (p *groupBy[K, T]) stalled() bool {
-	return p.reading() && (p.Spare() < 0 && !p.Stopped() || p.allowed >= allowance && p.groups.len() > int(p.readers))
+	return p.reading() && (p.Spare() < 0 && !p.Stopped() || p.allowed >= maxUnsubscribedValues && p.groups.len() > int(p.readers))
 }
 
 func (p *groupBy[K, T]) watchForStall() {
@@ -253,7 +269,7 @@ func (p *groupBy[K, T]) Run() {
 		return
 	}
 	cause := fmt.Sprintf("%d values have waited in groups that nobody subscribed to; "+
-		"subscribe to every group, or filter the values before GroupBy", allowance)
+		"subscribe to every group, or filter the values before GroupBy", maxUnsubscribedValues)
 	if unrequested {
 		cause = "a new group has found no demand; raise the Concurrency of FlatMap above " +
 			"the number of live keys, or end idle groups with TimeoutOr and WhileIdle"

@@ -46,6 +46,11 @@ type SampleConfig[T any] struct {
 	// Arrival is when a value came, for one that may have been queued on its way
 	// here. Its waits count from then, or from now if it is the zero time.
 	Arrival func(T) time.Time
+	// InOrder promises that nothing below this stage blocks, as when PublishOn comes
+	// next. Values of such stages in one pipeline then leave strictly in due order.
+	// Without it, a goroutine that is kept waiting for a core may be overtaken. If
+	// the promise is broken, all the pipeline's timers wait for the call that blocks.
+	InOrder bool
 }
 
 // SampleTimeoutWith is [SampleTimeout] with a bound on the wait, and a say in what
@@ -137,6 +142,9 @@ func (s *sampleTimeout[T]) Run() {
 	}
 	s.DrainAndUnlock()
 }
+
+// NeverBlocks implements env.Orderly.
+func (s *sampleTimeout[T]) NeverBlocks() bool { return s.cfg.InOrder }
 
 func (s *sampleTimeout[T]) OnComplete() {
 	s.Stop()

@@ -26,7 +26,8 @@ const (
 //	source: -a-b-|
 //	result: -a-b-|
 //
-// Demand: prefetches 256 values; see [Prefetch].
+// Demand: prefetches 256 values; see [Prefetch]. It asks for more from another
+// goroutine, so a source that blocks does not hold up the values that are queued.
 //
 // Termination: every ending, an error too, follows the queued values. If s refuses
 // a task, the Flux fails at once with that error and the source is cancelled.
@@ -35,12 +36,14 @@ const (
 func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operator[T, T] {
 	check.NotNil("operators.PublishOn", "scheduler", s != nil)
 	cfg := &publishOnConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength}
-	if stream.PoolOf(s) == nil {
-		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
-	}
 	for _, opt := range opts {
 		cfg.prefetch = opt.size()
 	}
+	pool := stream.PoolOf(s)
+	if pool == nil {
+		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
+	}
+	cfg.requestInPlace = stream.IsImmediate(s) || cfg.prefetch == 1 && pool != nil && (pool.Limits().Workers > 1 || pool.Limits().PerCore)
 	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
 		p := &publishOn[T]{cfg: cfg}
 		p.Init(ctx, p, down)
@@ -53,12 +56,18 @@ type publishOnConfig struct {
 	on         scheduler.Scheduler
 	prefetch   int64
 	turnLength int
+	// requestInPlace makes the worker itself ask the source for more, once it has left
+	// the loop. A source that blocked there would keep the worker from the queued values,
+	// so the request usually gets a goroutine. With a prefetch of one that would be a
+	// goroutine for each value, and other workers can deliver whatever comes.
+	requestInPlace bool
 }
 
 type publishOn[T any] struct {
 	stream.Outlet[T]
 	cfg     *publishOnConfig
 	refill  stream.Refill
+	unasked atomic.Int32 // free places that the source has not been asked to fill
 	stopped atomic.Bool
 }
 
@@ -77,7 +86,25 @@ func (p *publishOn[T]) Wake() {
 	}
 }
 
-func (p *publishOn[T]) Run() { p.Resume(p.cfg.turnLength) }
+func (p *publishOn[T]) Run() {
+	p.Env.Pipeline.Run(func() {
+		p.Resume(p.cfg.turnLength)
+		if p.cfg.requestInPlace {
+			p.requestMore()
+		}
+	})
+}
+
+func (p *publishOn[T]) requestMore() {
+	if n := p.unasked.Swap(0); n > 0 {
+		p.Up.Request(int64(n))
+	}
+}
+
+// publishOnRequest is the task that asks a publishOn's source for more.
+type publishOnRequest[T any] publishOn[T]
+
+func (r *publishOnRequest[T]) Run() { r.Env.Pipeline.Run((*publishOn[T])(r).requestMore) }
 
 func (p *publishOn[T]) Stop() { p.stopped.Store(true) }
 
@@ -96,18 +123,24 @@ func (p *publishOn[T]) deliverBatch() {
 		batch[n] = p.Queue.Pop()
 	}
 	p.Unlock()
-	for _, v := range batch[:n] {
-		if p.stopped.Load() {
+	sent := 0
+	defer func() { // It is deferred so that a Goexit below loses none.
+		for _, v := range batch[sent:n] {
 			p.Drop(v)
-		} else {
-			p.emit(v)
 		}
+	}()
+	for sent < n && !p.stopped.Load() {
+		sent++
+		p.emit(batch[sent-1])
 	}
 }
 
 func (p *publishOn[T]) emit(v T) {
 	p.Down.OnNext(v)
-	p.refill.Use(p.Up, p.cfg.prefetch)
+	n := int32(p.refill.Use(p.cfg.prefetch)) //nolint:gosec // A Refill counts in an int32.
+	if n > 0 && p.unasked.Add(n) == n && !p.cfg.requestInPlace {
+		p.Env.Runtime.Go((*publishOnRequest[T])(p))
+	}
 }
 
 // SubscribeOn subscribes to the source on s, and makes its requests there. A source

@@ -52,6 +52,7 @@ func (s *share[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 	}
 	d := s.current
 	s.mu.Unlock()
+	d.env.Pipeline.Link(env.Of(ctx).Pipeline)
 	member.Attach(ctx, down)
 	if first {
 		d.connect()

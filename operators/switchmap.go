@@ -87,7 +87,7 @@ func (s *switchMap[T, R]) Request(n int64) {
 	s.Demand = stream.Add(s.Demand, n)
 	inner := s.currentSubscription()
 	s.DrainAndUnlock()
-	inner.Request(n)
+	s.RequestAfterLoop(inner, n)
 }
 
 func (s *switchMap[T, R]) Stop() { s.replace(nil) }

@@ -47,13 +47,17 @@ func WhileIdle() TimeoutOption { return whileIdle }
 // Demand: passed on. Time without demand counts too, unless [WhileRequested] is given.
 //
 // Termination: with the source, or with an error that matches flux.ErrTimeout,
-// which cancels the source.
+// which cancels the source. A call that is cut short finds that error in
+// [context.Cause]. A limit that is not positive has passed already.
 //
 // Reactor: Flux.timeout.
 func Timeout[T any](limit time.Duration, opts ...TimeoutOption) flux.Operator[T, T] {
-	check.NotNegative("operators.Timeout", "limit", limit)
-	late := fmt.Errorf("operators.Timeout: %w: no value within %v", flux.ErrTimeout, limit)
-	return TimeoutOr(limit, flux.Error[T](late), opts...)
+	late := lateError(limit)
+	return timeoutOr(limit, late, flux.Error[T](late), opts)
+}
+
+func lateError(limit time.Duration) error {
+	return fmt.Errorf("operators.Timeout: %w: no value within %v", flux.ErrTimeout, limit)
 }
 
 // TimeoutOr is [Timeout] that continues with fallback in place of failing. With 3 ticks:
@@ -68,14 +72,20 @@ func Timeout[T any](limit time.Duration, opts ...TimeoutOption) flux.Operator[T,
 //
 // Reactor: Flux.timeout with a fallback.
 func TimeoutOr[T any](limit time.Duration, fallback flux.Flux[T], opts ...TimeoutOption) flux.Operator[T, T] {
-	check.NotNegative("operators.TimeoutOr", "limit", limit)
-	cfg := &timeoutConfig[T]{limit: limit, fallback: fallback}
+	return timeoutOr(limit, lateError(limit), fallback, opts)
+}
+
+func timeoutOr[T any](limit time.Duration, late error, fallback flux.Flux[T], opts []TimeoutOption) flux.Operator[T, T] {
+	cfg := &timeoutConfig[T]{limit: limit, late: late, fallback: fallback}
 	for _, opt := range opts {
 		cfg.counting = opt.counting()
 	}
 	return func(source flux.Flux[T]) flux.Flux[T] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 			t := &timeout[T]{timeoutBase: timeoutBase[T]{env: env.Of(ctx), down: down}, cfg: cfg}
+			if cfg.counting != whileIdle { // A group has no use for the cause.
+				t.env = t.env.Above()
+			}
 			t.timer.Task = t
 			down.OnSubscribe(t)
 			if cfg.counting != whileIdle {
@@ -88,6 +98,7 @@ func TimeoutOr[T any](limit time.Duration, fallback flux.Flux[T], opts ...Timeou
 
 type timeoutConfig[T any] struct {
 	limit    time.Duration
+	late     error
 	fallback flux.Flux[T]
 	counting counting
 }
@@ -148,7 +159,7 @@ func (t *timeout[T]) Run() {
 		t.Unlock()
 		return
 	}
-	t.expireAndUnlock(t.cfg.fallback)
+	t.expireAndUnlock(t.cfg.late, t.cfg.fallback)
 }
 
 func (t *timeout[T]) OnComplete() { t.OnError(nil) }
@@ -185,7 +196,7 @@ func TimeoutWhen[T, U any](first flux.Flux[U], next func(T) flux.Flux[U]) flux.O
 	check.NotNil("operators.TimeoutWhen", "next", next != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			t := &timeoutWhen[T, U]{timeoutBase: timeoutBase[T]{env: env.Of(ctx), down: down}, next: next}
+			t := &timeoutWhen[T, U]{timeoutBase: timeoutBase[T]{env: env.Of(ctx).Above(), down: down}, next: next}
 			down.OnSubscribe(t)
 			t.await(first)
 			source.Attach(t.env, t)
@@ -212,7 +223,7 @@ func (t *timeoutWhen[T, U]) await(signal flux.Flux[U]) {
 			t.Unlock()
 			return
 		}
-		t.expireAndUnlock(flux.Error[T](err))
+		t.expireAndUnlock(err, flux.Error[T](err))
 	})
 	t.Lock()
 	watching := t.watching()

@@ -42,6 +42,9 @@ func asGroup(up flux.Subscription) (expirable, bool) {
 	return group, ok
 }
 
+// IsTransparent implements stream.Transparent, as a group must know its timeout.
+func (w *timeoutBase[T]) IsTransparent() {}
+
 // watching needs the lock.
 func (w *timeoutBase[T]) watching() bool { return !w.over && !w.Cancelled }
 
@@ -82,7 +85,7 @@ func (w *timeoutBase[T]) conclude() bool {
 
 // expireAndUnlock gives up the source for fallback. It is called with the lock, and
 // releases it. A group has the last word, as it knows of values on their way.
-func (w *timeoutBase[T]) expireAndUnlock(fallback flux.Flux[T]) {
+func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
 	if group, ok := asGroup(w.Current()); ok && w.watching() {
 		values := w.values
 		w.Unlock()
@@ -98,8 +101,13 @@ func (w *timeoutBase[T]) expireAndUnlock(fallback flux.Flux[T]) {
 	w.over, w.armed = true, false
 	source := w.Detach()
 	w.Unlock()
+	e := w.env
+	if !w.untilIdle {
+		e.SetCause(cause)
+		e = e.Below()
+	}
 	source.Cancel()
-	fallback.Attach(w.env.Inner(), (*fallbackSubscriber[T])(w))
+	fallback.Attach(e.Inner(), (*fallbackSubscriber[T])(w))
 }
 
 // fallbackSubscriber is the face that a timeoutBase shows to its fallback.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -54,7 +55,7 @@ func (w *windows[T]) OnSubscribe(up flux.Subscription) {
 
 func (w *windows[T]) Request(n int64) {
 	w.Outlet.Request(n)
-	w.source.Request(stream.Multiply(n, w.size))
+	w.RequestAfterLoop(w.source, stream.Multiply(n, w.size))
 }
 
 func (w *windows[T]) OnNext(v T) {
@@ -134,7 +135,8 @@ type window[T any] struct {
 	read   bool // it has a subscriber that has not cancelled; under the parent's lock
 }
 
-func (w *window[T]) attach(_ context.Context, down flux.Subscriber[T]) {
+func (w *window[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+	w.Env.Pipeline.Link(env.Of(ctx).Pipeline)
 	w.parent.Lock()
 	w.Lock()
 	first := w.Reserve(down)

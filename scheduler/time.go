@@ -36,12 +36,13 @@ type Timer struct {
 // AfterFunc calls fn with ctx once d has passed on the clock of ctx. Only
 // [Timer.Stop] prevents the call; the end of ctx does not.
 //
-// The timers of one pipeline fire one at a time, in due order. With a
-// pipeline's context, fn should therefore block only in [Await] or [Sleep].
+// The calls that are arranged with one pipeline's context start in due order and
+// run one at a time, except while one of them waits in [Await] or [Sleep]. If fn
+// blocks in any other way, it delays those calls, but not the operators' timers.
 func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *Timer {
 	check.NotNil("scheduler.AfterFunc", "fn", fn != nil)
 	e := env.Of(ctx)
-	t := &Timer{env: e, call: env.Call{Context: e, Func: fn}}
+	t := &Timer{env: e, call: env.NewTimedCall(e, fn)}
 	t.timer.Task = &t.call
 	t.Reset(d)
 	return t
@@ -49,11 +50,17 @@ func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *
 
 // Stop withdraws the call, and reports whether it was still to come. It does
 // not wait for a call that has begun.
-func (t *Timer) Stop() bool { return t.env.Timers.Stop(&t.timer) }
+func (t *Timer) Stop() bool {
+	pending := t.env.Timers.Stop(&t.timer)
+	return t.call.Withdraw() || pending
+}
 
 // Reset arranges the call for when d has passed from now, and reports whether
 // that replaced one that was still to come.
-func (t *Timer) Reset(d time.Duration) bool { return t.env.After(&t.timer, d) }
+func (t *Timer) Reset(d time.Duration) bool {
+	waiting := t.call.Withdraw()
+	return t.env.After(&t.timer, d) || waiting
+}
 
 // Sleep waits until d has passed on the clock of ctx. It fails as [Await] does.
 func Sleep(ctx context.Context, d time.Duration) error {
@@ -71,8 +78,9 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 type wakeUp chan struct{}
 
-func (w wakeUp) Run()           { close(w) }
-func (w wakeUp) String() string { return "scheduler.Sleep" }
+func (w wakeUp) Run()              { close(w) }
+func (w wakeUp) NeverBlocks() bool { return true }
+func (w wakeUp) String() string    { return "scheduler.Sleep" }
 
 // Await waits until done is closed. If ctx ends first, it returns
 // [context.Cause] of ctx.

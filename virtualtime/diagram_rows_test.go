@@ -2,6 +2,7 @@ package virtualtime_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -36,6 +37,16 @@ func diagramRows() map[string]row {
 		"flux.Delay":      source(flux.Delay(3 * tick)),
 		"flux.FromFunc":   source(flux.FromFunc(returnA)),
 		"flux.FromFuncOn": source(flux.FromFuncOn(pool, returnA)),
+		"flux.Go":         source(flux.Go(returnA)),
+		"flux.Generate": source(flux.Generate(func(ctx context.Context, emit func(string) error) error {
+			return errors.Join(scheduler.Sleep(ctx, tick), emit("a"), scheduler.Sleep(ctx, 2*tick), emit("b"), scheduler.Sleep(ctx, 2*tick))
+		})),
+		"flux.FromSeq2": source(flux.FromSeq2(func(yield func(string, error) bool) { _ = yield("a", nil) && yield("b", nil) })),
+		"flux.Using": func(d *docDiagram) {
+			used := d.line("use(r)")
+			gives(d, flux.Using(returnA, func(string) letters { return used }, func(context.Context, string, error) error { return nil }))
+		},
+		"operators.Checkpoint": through(operators.Checkpoint[string]("here")),
 		"flux.Create": source(flux.Create(func(ctx context.Context, out *flux.Emitter[string]) {
 			scheduler.AfterFunc(ctx, 1*tick, func(context.Context) { out.Next("a") })
 			scheduler.AfterFunc(ctx, 3*tick, func(context.Context) { out.Next("b") })

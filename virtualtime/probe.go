@@ -93,7 +93,7 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 	} else {
 		p.vt = (*Scheduler)(r)
 	}
-	p.lane = (*runtime)(p.vt).NewTimers()
+	p.lane = (*runtime)(p.vt).NewTimers(nil)
 	return p
 }
 

@@ -33,6 +33,8 @@ func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
 	return (*Scheduler)(r).await(ctx, done)
 }
 
+func (r *runtime) Go(task env.Task) { r.Submit(r.anywhere, task, false) }
+
 func (r *runtime) Watch(ctx context.Context, fn func()) func() bool {
 	w := &wait{cancelled: ctx.Done(), watcher: fn}
 	r.mu.Lock()
@@ -49,7 +51,7 @@ func (r *runtime) Watch(ctx context.Context, fn func()) func() bool {
 	}
 }
 
-func (r *runtime) NewTimers() env.Timers {
+func (r *runtime) NewTimers(*env.Pipeline) env.Timers {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lanes++

@@ -17,7 +17,9 @@ type spyRuntime struct {
 	timers sync.Map // from *env.Timer to its env.Timers
 }
 
-func (r *spyRuntime) NewTimers() env.Timers { return spyTimers{r.Runtime.NewTimers(), r} }
+func (r *spyRuntime) NewTimers(p *env.Pipeline) env.Timers {
+	return spyTimers{r.Runtime.NewTimers(p), r}
+}
 
 func (r *spyRuntime) pending() (tasks []env.Task) {
 	for timer, owner := range r.timers.Range {

@@ -50,14 +50,13 @@ func Demand(limit int) int64 {
 // Refill keeps an upstream's prefetch topped up, in batches of three quarters.
 type Refill struct{ used int32 }
 
-// Use notes that a value has left the stage, and asks up for more if it is time.
-func (r *Refill) Use(up Subscription, prefetch int64) {
+// Use notes that a value has left the stage, and returns how many to request now.
+func (r *Refill) Use(prefetch int64) (n int64) {
 	if prefetch == Unbounded {
-		return
+		return 0
 	}
 	if r.used++; int64(r.used) >= min(prefetch-prefetch/4, math.MaxInt32) {
-		n := int64(r.used)
-		r.used = 0
-		up.Request(n)
+		n, r.used = int64(r.used), 0
 	}
+	return n
 }

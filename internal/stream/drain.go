@@ -46,6 +46,7 @@ type Drain[T any] struct {
 
 	stage Stage[T]
 	err   *error
+	later *queue.Queue[request] // to be made when the loop is left
 
 	busy         bool // a goroutine is in the loop, or has been woken to be
 	remote       bool // the stage is a Waker
@@ -53,6 +54,14 @@ type Drain[T any] struct {
 	ended        bool // no more values are wanted in the queue
 	stopped      bool // cancelled or failed: what is queued is dropped
 	finished     bool // the subscriber is owed no terminal signal
+}
+
+// A Requester is the half of a Subscription that asks for values.
+type Requester interface{ Request(n int64) }
+
+type request struct {
+	up Requester
+	n  int64
 }
 
 // Init binds the Drain to the stage that embeds it.
@@ -122,8 +131,38 @@ func (d *Drain[T]) EndBypassAndUnlock() {
 		d.loopAndUnlock(math.MaxInt)
 		return
 	}
-	d.busy = false
+	d.leaveLoopAndUnlock()
+}
+
+// RequestAfterLoop asks up for n values, if n is positive, once no goroutine is in the
+// loop. A request may run a source that blocks. Made from inside the loop, it would
+// strand the queued values, and those that the source goes on to emit.
+func (d *Drain[T]) RequestAfterLoop(up Requester, n int64) {
+	if n > 0 && !d.postpone(request{up, n}) {
+		up.Request(n)
+	}
+}
+
+func (d *Drain[T]) postpone(r request) bool {
+	d.Lock()
+	defer d.Unlock()
+	if d.busy {
+		if d.later == nil {
+			d.later = &queue.Queue[request]{}
+		}
+		d.later.Push(r)
+	}
+	return d.busy
+}
+
+func (d *Drain[T]) leaveLoopAndUnlock() {
+	later := d.later
+	d.busy, d.later = false, nil
 	d.Unlock()
+	for later != nil && later.Len() > 0 {
+		r := later.Pop()
+		r.up.Request(r.n)
+	}
 }
 
 // Request adds to the demand.
@@ -186,6 +225,8 @@ func (d *Drain[T]) Halt(err error) bool {
 // and releases it.
 func (d *Drain[T]) DrainAndUnlock() {
 	switch {
+	case d.busy && d.stopped:
+		d.dropAndUnlock()
 	case d.busy, d.Queue.Len() == 0 && !d.ended:
 		d.Unlock()
 	case !d.remote || d.finished:
@@ -196,6 +237,16 @@ func (d *Drain[T]) DrainAndUnlock() {
 		d.stage.(Waker).Wake()
 	default:
 		d.Unlock()
+	}
+}
+
+// dropAndUnlock does not leave the queue to the loop, whose goroutine may be blocked,
+// or may have been ended by runtime.Goexit.
+func (d *Drain[T]) dropAndUnlock() {
+	unwanted := d.Queue.Take()
+	d.Unlock()
+	for unwanted.Len() > 0 {
+		d.stage.Drop(unwanted.Pop())
 	}
 }
 
@@ -239,8 +290,7 @@ func (d *Drain[T]) loopAndUnlock(limit int) bool {
 			d.Unlock()
 			d.stage.Finish(err)
 		default:
-			d.busy = false
-			d.Unlock()
+			d.leaveLoopAndUnlock()
 			return false
 		}
 		d.Lock()

@@ -22,6 +22,7 @@ type MergeConfig struct {
 type Merge[T any] struct {
 	Drain[merged[T]]
 
+	// Env is for the inputs and the upstream, which learn from it why they are cancelled.
 	Env  *env.Env
 	down Subscriber[T]
 	cfg  *MergeConfig
@@ -30,7 +31,8 @@ type Merge[T any] struct {
 	spare       *input[T] // one that is finished with, to save allocating the next
 	sealed      bool      // no more inputs will be added
 	closed      atomic.Bool
-	vacated     int32 // places that the value being delivered has freed
+	vacated     int32        // places that the value being delivered has freed
+	unasked     atomic.Int32 // free places that a placeRequest is on its way to ask for
 }
 
 type merged[T any] struct {
@@ -65,7 +67,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 
 // Init binds the Merge to its subscriber.
 func (m *Merge[T]) Init(ctx context.Context, cfg *MergeConfig, down Subscriber[T]) {
-	m.stage, m.Env, m.cfg, m.down = m, env.Of(ctx), cfg, down
+	m.stage, m.Env, m.cfg, m.down = m, env.Of(ctx).Above(), cfg, down
 }
 
 // OnSubscribe asks the upstream for as many inputs as may run at once.
@@ -81,6 +83,18 @@ func (m *Merge[T]) OnComplete() {
 	m.sealed = true
 	m.retire(nil)
 	m.DrainAndUnlock()
+}
+
+// OnError fails at once, on behalf of the upstream.
+func (m *Merge[T]) OnError(err error) {
+	m.Env.SetCause(err)
+	m.Drain.OnError(err)
+}
+
+// Fail fails at once, and cancels the upstream.
+func (m *Merge[T]) Fail(err error) {
+	m.Env.SetCause(err)
+	m.Drain.Fail(err)
 }
 
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
@@ -161,10 +175,23 @@ func (m *Merge[T]) unlink(in *input[T]) {
 	in.prev, in.next = nil, nil
 }
 
+// refill asks the upstream to fill places that are free again.
 func (m *Merge[T]) refill(places int32) {
-	if places > 0 && m.cfg.Concurrency != Unbounded {
-		m.Up.Request(int64(places))
+	switch {
+	case places == 0 || m.cfg.Concurrency == Unbounded:
+	case !m.Env.Pipeline.Concurrent():
+		m.RequestAfterLoop(m.Up, int64(places))
+	case m.unasked.Add(places) == places:
+		m.Env.Runtime.Go((*placeRequest[T])(m))
 	}
+}
+
+// placeRequest refills a Merge from a goroutine of its own. The one that freed the
+// place may be a worker that the next call needs, or be busy with a slow subscriber.
+type placeRequest[T any] Merge[T]
+
+func (p *placeRequest[T]) Run() {
+	p.Env.Pipeline.Run(func() { p.Up.Request(int64(p.unasked.Swap(0))) })
 }
 
 // Claim implements Stage.
@@ -186,7 +213,7 @@ func (m *Merge[T]) Deliver(v merged[T]) {
 	if m.vacated > 0 {
 		m.refill(m.vacated)
 	} else {
-		v.from.refill.Use(v.from.up, m.cfg.Prefetch)
+		m.RequestAfterLoop(v.from.up, v.from.refill.Use(m.cfg.Prefetch))
 	}
 }
 
@@ -235,9 +262,12 @@ func (in *input[T]) OnNext(v T) {
 	if m.hasTurn(in) && m.Bypass() {
 		m.Unlock()
 		m.down.OnNext(v)
-		in.refill.Use(in.up, m.cfg.Prefetch)
+		up, more := in.up, in.refill.Use(m.cfg.Prefetch)
 		m.Lock()
 		m.EndBypassAndUnlock()
+		if more > 0 {
+			up.Request(more)
+		}
 		return
 	}
 	if m.hasTurn(in) || m.stopped {

@@ -55,7 +55,9 @@ func (o *subscribeOn[T]) wake() {
 	}
 }
 
-func (o *subscribeOn[T]) Run() {
+func (o *subscribeOn[T]) Run() { o.Env.Pipeline.Run(o.forward) }
+
+func (o *subscribeOn[T]) forward() {
 	o.mu.Lock()
 	n, first := o.unsent, !o.subscribed
 	o.unsent, o.scheduled, o.subscribed = 0, false, true

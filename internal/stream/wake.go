@@ -28,3 +28,6 @@ func PoolOf(s scheduler.Scheduler) *env.Pool {
 	}
 	return nil
 }
+
+// IsImmediate reports whether s is [scheduler.Immediate].
+func IsImmediate(s scheduler.Scheduler) bool { return s == scheduler.Immediate() }

@@ -3,82 +3,13 @@ package flux
 import (
 	"context"
 	"iter"
+	"log/slog"
 	"sync"
 
-	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/queue"
 	"github.com/sluice/sluice/internal/stream"
 )
-
-// FromSeq emits the values of seq, which it ranges over once per subscription.
-//
-//	result: (abc|)
-//
-// Demand: seq is advanced only for a value that has been requested, on the
-// goroutine that requests it. Its end is therefore noticed only with demand.
-//
-// Termination: completes when seq ends, and fails if it panics. Cancelling stops
-// seq at its next value.
-//
-// Reactor: Flux.fromIterable, Flux.fromStream and Flux.generate.
-func FromSeq[T any](seq iter.Seq[T]) Flux[T] {
-	check.NotNil("flux.FromSeq", "seq", seq != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		down.OnSubscribe(&seqSource[T]{env: env.Of(ctx), down: down, seq: seq})
-	})
-}
-
-type seqSource[T any] struct {
-	emission
-	env  *env.Env
-	down Subscriber[T]
-	seq  iter.Seq[T]
-	next func() (T, bool)
-	stop func()
-}
-
-func (s *seqSource[T]) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
-		s.env.Timers.HandOff() // An iterator may block.
-		for range owed {
-			if !s.emit() {
-				return
-			}
-		}
-	}
-}
-
-// Cancel borrows the loop, as stop must not run at the same time as next.
-func (s *seqSource[T]) Cancel() {
-	s.cancelled.Store(true)
-	s.Request(1)
-}
-
-func (s *seqSource[T]) emit() bool {
-	if s.cancelled.Load() {
-		if s.stop != nil {
-			_ = try(s.stop) // Nobody is left to tell.
-		}
-		return false
-	}
-	v, more, err := s.pull()
-	if more {
-		s.down.OnNext(v)
-	} else if !s.cancelled.Load() {
-		stream.Finish(s.down, err)
-	}
-	return more
-}
-
-func (s *seqSource[T]) pull() (v T, more bool, err error) {
-	defer Recover(&err)
-	if s.next == nil {
-		s.next, s.stop = iter.Pull(s.seq)
-	}
-	v, more = s.next()
-	return v, more, nil
-}
 
 // All returns an iterator that subscribes each time it is ranged over. An error
 // comes once, last, with a zero value. Leaving the loop cancels the pipeline.
@@ -86,33 +17,53 @@ func (s *seqSource[T]) pull() (v T, more bool, err error) {
 // Demand: a source that answers at once is asked for one value per turn of the
 // loop. One that answers later is prefetched, up to 256 values.
 //
-// The loop cannot turn while a source is blocking its goroutine. If such a source
-// is read ahead, as SampleTimeout reads [FromSeq], put SubscribeOn after it.
+// The loop cannot turn while a source is blocking its goroutine, as [FromSeq] may.
+// [Generate] and [FromSeq2] have goroutines of their own, and the loop ends only when
+// they have returned. If a resource of [Using] fails to be released after the loop
+// has been left, the error is logged.
 //
 // Reactor: Flux.toIterable.
 func (f Flux[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		p := &puller[T]{ctx: ctx}
-		f.Subscribe(ctx, p)
-		defer p.close()
-		for {
-			v, ok, err := p.next()
-			if !ok {
-				if err != nil {
-					yield(v, err)
-				}
-				return
-			}
-			if !yield(v, nil) {
-				return
-			}
+		wanted := true
+		err := f.pull(ctx, func(v T) (bool, error) {
+			wanted = yield(v, nil)
+			return wanted, nil
+		})
+		if err != nil && wanted {
+			var zero T
+			yield(zero, err)
+		} else if err != nil {
+			slog.ErrorContext(ctx, "flux: a pipeline failed after the loop over All was left", "error", err)
 		}
 	}
+}
+
+// pull calls take with each value, on this goroutine, until it wants no more or fails.
+func (f Flux[T]) pull(ctx context.Context, take func(T) (more bool, err error)) (err error) {
+	e := newAwaitedPipeline(ctx)
+	p := &puller[T]{ctx: ctx, env: e}
+	f.subscribe(e, p)
+	defer func() {
+		if err != nil {
+			e.SetCause(err)
+		}
+		p.close()
+		err = awaitJobs(ctx, e, err)
+	}()
+	for more := true; more; {
+		var v T
+		if v, more, err = p.next(); more {
+			more, err = take(v)
+		}
+	}
+	return err
 }
 
 // puller lets one goroutine take values at its own pace.
 type puller[T any] struct {
 	ctx context.Context //nolint:containedctx // It lives as long as one loop.
+	env *env.Env
 	up  Subscription
 
 	mu        sync.Mutex
@@ -194,7 +145,7 @@ func (p *puller[T]) next() (v T, ok bool, err error) {
 			p.signalled = signalled
 			p.mu.Unlock()
 			if stuck := awaitSignal(p.ctx, signalled); stuck != nil {
-				return v, false, stuck
+				return v, false, p.env.Pipeline.Checkpoints.Explain(stuck)
 			}
 		}
 	}

@@ -1,0 +1,227 @@
+package env
+
+import (
+	"container/list"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// maxLateErrors bounds what a pipeline that runs for months keeps for its terminal.
+const maxLateErrors = 16
+
+// A Pipeline is the state that all the stages of one subscription share.
+type Pipeline struct {
+	// Checkpoints are the operators.Checkpoint stages that are subscribed.
+	Checkpoints Checkpoints
+	timedCalls  timedCalls
+	concurrent  atomic.Bool
+
+	mu      sync.Mutex
+	fail    func(error)
+	failed  bool
+	links   map[*Pipeline]struct{}
+	closed  bool
+	onClose list.List
+
+	jobs       map[Job]struct{}
+	awaited    bool   // a terminal will call AfterJobs
+	afterJobs  func() // the argument of that call, while it waits
+	over       bool   // the terminal has stopped waiting
+	lateErrors []error
+}
+
+// MarkConcurrent records that the pipeline makes calls on other goroutines.
+func (p *Pipeline) MarkConcurrent() {
+	if !p.Concurrent() {
+		p.concurrent.Store(true)
+	}
+}
+
+// Concurrent reports whether MarkConcurrent has been called. If so, no subscriber
+// can be counting on the pipeline to stay on one goroutine.
+func (p *Pipeline) Concurrent() bool { return p.concurrent.Load() }
+
+// A Job is a source that the terminal waits for: flux.Go, Generate or Using.
+type Job interface {
+	Task
+	Cancel()
+}
+
+// ErrOver is why a Job cannot start in a pipeline whose terminal has returned. Only
+// a group or window that is read after that can see it.
+var ErrOver = errors.New("flux: the pipeline's terminal has returned, so it starts no more calls")
+
+// StartJob runs job on a goroutine of its own, or returns ErrOver. The job must call
+// [Pipeline.End].
+func (e *Env) StartJob(job Job) error {
+	err := e.Pipeline.begin(job)
+	if err == nil {
+		e.Runtime.Go(job)
+	}
+	return err
+}
+
+func (p *Pipeline) begin(job Job) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.over || p.failed {
+		return ErrOver
+	}
+	if p.jobs == nil {
+		p.jobs = map[Job]struct{}{}
+	}
+	p.jobs[job] = struct{}{}
+	return nil
+}
+
+// End records that job has finished.
+func (p *Pipeline) End(job Job) {
+	p.mu.Lock()
+	delete(p.jobs, job)
+	p.wakeTerminalAndUnlock()
+}
+
+// ExpectTerminal says, before any stage is subscribed, that AfterJobs will be called.
+func (p *Pipeline) ExpectTerminal() { p.awaited = true }
+
+// AfterJobs calls fn as soon as no Job is running. None can begin after that.
+func (p *Pipeline) AfterJobs(fn func()) {
+	p.mu.Lock()
+	p.afterJobs = fn
+	p.wakeTerminalAndUnlock()
+}
+
+func (p *Pipeline) wakeTerminalAndUnlock() {
+	fn := p.afterJobs
+	if fn == nil || len(p.jobs) > 0 {
+		p.mu.Unlock()
+		return
+	}
+	p.afterJobs, p.over = nil, true
+	p.mu.Unlock()
+	fn()
+}
+
+// AddLateError keeps for the terminal an error that a cancelled Job could not pass
+// on. It reports false if no terminal will return it.
+func (p *Pipeline) AddLateError(err error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	kept := p.awaited && !p.over && len(p.lateErrors) < maxLateErrors
+	if kept {
+		p.lateErrors = append(p.lateErrors, err)
+	}
+	return kept
+}
+
+// JoinLateErrors returns ending, joined to the late errors if there are any.
+func (p *Pipeline) JoinLateErrors(ending error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.lateErrors) == 0 {
+		return ending
+	}
+	return errors.Join(append([]error{ending}, p.lateErrors...)...)
+}
+
+// ErrGoexit is how a pipeline fails when one of its functions calls runtime.Goexit.
+var ErrGoexit = errors.New("flux: a function ended its goroutine with runtime.Goexit, as t.Fatal and require do")
+
+// OnGoexit sets, before any stage is subscribed, how the subscriber is told of ErrGoexit.
+func (p *Pipeline) OnGoexit(fail func(error)) { p.fail = fail }
+
+// Run calls fn, which carries a goroutine into the stages. If fn ends the goroutine,
+// those stages are left halfway through a signal, so the whole pipeline fails.
+func (p *Pipeline) Run(fn func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			p.FailForGoexit()
+		}
+	}()
+	fn()
+	returned = true
+}
+
+// FailForGoexit fails p and the pipelines that are linked to it.
+func (p *Pipeline) FailForGoexit() {
+	p.mu.Lock()
+	again := p.failed
+	p.failed = true
+	links, jobs := slices.Collect(maps.Keys(p.links)), slices.Collect(maps.Keys(p.jobs))
+	p.mu.Unlock()
+	if again {
+		return
+	}
+	// These are deferred because any of them may run a hook that calls Goexit again.
+	// Jobs are cancelled one by one because it may have cut a cancel short.
+	for _, job := range jobs {
+		defer job.Cancel()
+	}
+	for _, other := range links {
+		defer other.FailForGoexit()
+	}
+	if p.fail != nil {
+		p.fail(ErrGoexit)
+	}
+}
+
+// Link says that p and other share a source, so that a Goexit in one fails both.
+func (p *Pipeline) Link(other *Pipeline) {
+	if p != other {
+		p.setLink(other, true)
+		other.setLink(p, true)
+	}
+}
+
+// OnClose arranges for fn to be called when the pipeline's subscriber has had its
+// ending or has cancelled, unless stop is called first. If that is past, it calls fn.
+func (p *Pipeline) OnClose(fn func()) (stop func()) {
+	p.mu.Lock()
+	if p.closed {
+		p.mu.Unlock()
+		fn()
+		return func() {}
+	}
+	entry := p.onClose.PushBack(fn)
+	p.mu.Unlock()
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.onClose.Remove(entry)
+	}
+}
+
+// Close undoes every Link of p, which has ended, and calls the functions of OnClose.
+func (p *Pipeline) Close() {
+	p.mu.Lock()
+	links := p.links
+	p.links, p.closed = nil, true
+	var onClose []func()
+	for p.onClose.Len() > 0 {
+		onClose = append(onClose, p.onClose.Remove(p.onClose.Front()).(func()))
+	}
+	p.mu.Unlock()
+	for other := range links {
+		other.setLink(p, false)
+	}
+	for _, fn := range onClose {
+		fn()
+	}
+}
+
+func (p *Pipeline) setLink(other *Pipeline, linked bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case !linked:
+		delete(p.links, other)
+	case p.links == nil:
+		p.links = map[*Pipeline]struct{}{other: {}}
+	default:
+		p.links[other] = struct{}{}
+	}
+}

@@ -1,0 +1,90 @@
+package env
+
+import (
+	"context"
+	"math"
+	"time"
+)
+
+// Never is a due time that does not come.
+const Never time.Duration = math.MaxInt64
+
+// A Task is a unit of work for a pool or a timer. Stages implement it
+// themselves, so that scheduling one allocates nothing.
+type Task interface{ Run() }
+
+// A Runtime is everything that differs between real and virtual time.
+type Runtime interface {
+	Now() time.Time
+	Since(t time.Time) time.Duration
+	// NewTimers returns the timers of p.
+	NewTimers(p *Pipeline) Timers
+	// Submit runs task on p. Only a refusable task is subject to the queue's cap.
+	Submit(p *Pool, task Task, refusable bool) bool
+	// Go runs task on a goroutine of its own.
+	Go(task Task)
+	// Await waits until done is closed, or returns the reason that it gave up.
+	Await(ctx context.Context, done <-chan struct{}) error
+	// Watch calls fn once ctx has ended, unless stop is called first.
+	Watch(ctx context.Context, fn func()) (stop func() bool)
+	// Cores is the number that sizes following GOMAXPROCS are based on.
+	Cores() int
+	// Random returns a number in [0, 1).
+	Random() float64
+}
+
+// Timers start in order of due time and then of arrival. Each waits for the one
+// before it, unless that one blocks.
+type Timers interface {
+	// Origin is the time from which due times are measured.
+	Origin() time.Time
+	// Elapsed is the monotonic time since Origin.
+	Elapsed() time.Duration
+	// Set makes t due at the given time, and reports whether it was pending.
+	Set(t *Timer, due time.Duration) bool
+	// Stop withdraws t, and reports whether it was pending.
+	Stop(t *Timer) bool
+	// Pending reports whether t is set. A timer's task uses it to notice that
+	// the timer was set again after it had fired.
+	Pending(t *Timer) bool
+	// HandOff says that the caller is about to block. If it is running a timer, the
+	// others go on at once, where they would have waited a millisecond to find out.
+	HandOff()
+}
+
+// An Orderly task can promise that it never blocks. No later timer then starts
+// until it has returned, however long its goroutine waits for a core.
+type Orderly interface{ NeverBlocks() bool }
+
+// Later is t+d, at least t and at most Never.
+func Later(t, d time.Duration) time.Duration {
+	if d > Never-max(t, 0) {
+		return Never
+	}
+	return t + max(d, 0)
+}
+
+// Await waits for done on the runtime of ctx. It holds up neither the timers of
+// the pipeline nor its other calls of scheduler.AfterFunc.
+func Await(ctx context.Context, done <-chan struct{}) error {
+	e := Find(ctx)
+	if e == nil || e.Timers == nil {
+		return RuntimeOf(ctx).Await(ctx, done)
+	}
+	e.Timers.HandOff()
+	if calls := &e.Pipeline.timedCalls; calls.callerIsRunning() {
+		calls.pause(e.Runtime)
+		defer calls.resume(e)
+	}
+	return e.Runtime.Await(ctx, done)
+}
+
+// Closed reports whether done is closed.
+func Closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
