@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/scheduler"
@@ -13,7 +12,8 @@ import (
 
 // Config describes a handler of events of type E. PartitionKey and Handle are
 // required. Every function may be called from any goroutine, and no panic in one
-// ends the handler.
+// ends the handler. If a hook or the logger calls runtime.Goexit, as t.Fatal does, the
+// handler logs an error, abandons what is pending and stops.
 type Config[E any] struct {
 	// Name is the handler's name in logs, metrics and the [DisablingService]. The
 	// default is "handler".
@@ -25,11 +25,20 @@ type Config[E any] struct {
 	// a burst matters. If nil, it is the partition key.
 	DebounceKey func(E) string
 	// Handle does the work, and may block. An error or a panic is a failed attempt.
-	// Its context ends only if the event is abandoned.
+	// While it runs, its context ends only at the AttemptTimeout, or if the event is
+	// abandoned. [Permanent] and [RetryAfter] change how an error is retried.
 	Handle func(context.Context, E) error
+	// Context, if set, makes the context for each call of Handle, to carry a trace or
+	// a tenant across from Emit. It must derive its result from ctx, which has the
+	// call's deadline and cancellation.
+	//
+	// emitted has the values, but not the cancellation, of the context that came with
+	// the event: that of Emit or PublishContext, or of the subscription to CreateFlux.
+	// After TryEmit or Publish it is empty. A panic is a failed attempt.
+	Context func(ctx, emitted context.Context) context.Context
 	// OnOutcome, if set, is called once for each accepted event. It must be quick,
-	// and must not wait on the handler. It may run inside Emit, TryEmit, Shutdown or
-	// Enable, so their callers must hold no lock that it takes.
+	// and must not wait on the handler. It may run inside Emit, TryEmit or Shutdown,
+	// so their callers must hold no lock that it takes.
 	OnOutcome func(context.Context, Result[E])
 	// Properties are copied. If nil, they are [DefaultProperties].
 	Properties *Properties
@@ -40,7 +49,8 @@ type Config[E any] struct {
 	Logger *slog.Logger
 	// Disabling, if set, can switch the handler off and on by its Name.
 	Disabling *DisablingService
-	// LogIdentifier names an event in logs and errors. If nil, its keys do.
+	// LogIdentifier names an event in logs, errors and the [Status]. If nil, its keys
+	// do. It may be called while Handle has the same event, and so may Timestamp.
 	LogIdentifier func(E) string
 	// Timestamp is when an event happened, which its lag is counted from. If nil,
 	// or if it gives the zero time, that is when the event was emitted.
@@ -62,43 +72,4 @@ func (c *Config[E]) validate() error {
 		return fmt.Errorf("handler %q: %w", c.Name, err)
 	}
 	return nil
-}
-
-// An Outcome is what became of an accepted event.
-type Outcome int
-
-// The outcomes. Every accepted event has exactly one.
-const (
-	// Handled means that Handle succeeded.
-	Handled Outcome = iota + 1
-	// Superseded means that a newer event with the same keys took its place.
-	Superseded
-	// Skipped means that the handler was disabled when its turn came.
-	Skipped
-	// Failed means that every attempt failed.
-	Failed
-	// Abandoned means that the handler was stopped before it was finished with.
-	Abandoned
-)
-
-func (o Outcome) String() string {
-	if o < Handled || o > Abandoned {
-		return "Outcome(" + strconv.Itoa(int(o)) + ")"
-	}
-	return [...]string{"handled", "superseded", "skipped", "failed", "abandoned"}[o-Handled]
-}
-
-// A Result reports the outcome of one event.
-type Result[E any] struct {
-	Event   E
-	Outcome Outcome
-	// Err is why the event Failed or was Abandoned. It wraps the last error of
-	// Handle, if there was one.
-	Err error
-	// Attempts is how many times Handle was called.
-	Attempts int
-	// Lag is the event's age at the first of those calls, or 0 if there was none.
-	Lag time.Duration
-	// Replacement is the event that took the place of a Superseded one.
-	Replacement E
 }

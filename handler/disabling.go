@@ -26,7 +26,7 @@ var ErrUnknownHandler = errors.New("handler: unknown name")
 // goes on, through its retries.
 type DisablingService struct {
 	mu       sync.Mutex
-	switches map[string]*powerSwitch
+	switches map[string]*toggle
 }
 
 // NewDisablingService returns a service that knows no handler yet.
@@ -40,8 +40,8 @@ func (s *DisablingService) Disable(name string) error { return s.set(name, false
 
 // IsEnabled reports whether name is not switched off, as is true of an unknown name.
 func (s *DisablingService) IsEnabled(name string) bool {
-	power, err := s.find(name)
-	return err != nil || power.enabled.Load()
+	t, err := s.find(name)
+	return err != nil || t.enabled.Load()
 }
 
 // Disabled returns the names that are switched off, sorted.
@@ -55,81 +55,86 @@ func (s *DisablingService) Disabled() []string {
 // subscriber that is behind gets only the current state, so it may see the same one
 // twice. It fails for an unknown name, and otherwise never ends.
 func (s *DisablingService) Watch(name string) flux.Flux[bool] {
-	power, err := s.find(name)
+	t, err := s.find(name)
 	if err != nil {
 		return flux.Error[bool](err)
 	}
-	return power.watch()
+	return t.watch()
 }
 
 func (s *DisablingService) names() []string { return slices.Sorted(maps.Keys(s.switches)) }
 
-func (s *DisablingService) find(name string) (*powerSwitch, error) {
+func (s *DisablingService) find(name string) (*toggle, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if power := s.switches[name]; power != nil {
-		return power, nil
+	if t := s.switches[name]; t != nil {
+		return t, nil
 	}
 	return nil, fmt.Errorf("%w %q; the known ones are %q", ErrUnknownHandler, name, s.names())
 }
 
 func (s *DisablingService) set(name string, enabled bool) error {
-	power, err := s.find(name)
+	t, err := s.find(name)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
-	power.operated = true
-	power.enabled.Store(enabled)
+	t.operated = true
+	t.enabled.Store(enabled)
 	s.mu.Unlock()
 	if enabled {
-		power.log.Info("handler is enabled")
+		for _, catchUp := range t.onEnable.all() {
+			(*catchUp)()
+		}
+		t.log.Info("handler is enabled")
 	} else {
-		power.log.Warn("handler is disabled")
+		t.log.Warn("handler is disabled")
 	}
-	power.announce()
+	t.announce()
 	return nil
 }
 
 // register returns the switch for name. Configuration turns it off only if nobody
 // has operated it, so a handler that is made later does not undo an Enable.
-func (s *DisablingService) register(name string, enabled bool, log *slog.Logger) *powerSwitch {
+func (s *DisablingService) register(name string, enabled bool, log *slog.Logger) *toggle {
 	s.mu.Lock()
-	power := s.switches[name]
-	if power == nil {
-		power = &powerSwitch{log: log, changes: sink.NewReplay[struct{}](1, 1)}
-		power.enabled.Store(true)
+	t := s.switches[name]
+	if t == nil {
+		t = &toggle{log: log, changes: sink.NewReplay[struct{}](1, 1)}
+		t.enabled.Store(true)
 		if s.switches == nil {
-			s.switches = map[string]*powerSwitch{}
+			s.switches = map[string]*toggle{}
 		}
-		s.switches[name] = power
+		s.switches[name] = t
 	}
-	disable := !enabled && !power.operated
+	disable := !enabled && !t.operated
 	if disable {
-		power.enabled.Store(false)
+		t.enabled.Store(false)
 	}
 	s.mu.Unlock()
 	if disable {
 		log.Warn("handler is disabled by configuration")
 	}
-	power.announce()
-	return power
+	t.announce()
+	return t
 }
 
-type powerSwitch struct {
+// A toggle is the switch of the handlers that have one name.
+type toggle struct {
 	enabled  atomic.Bool
 	operated bool // under the service's lock
 	log      *slog.Logger
-	changes  *sink.Sink[struct{}]
+	onEnable callbacks[func()]    // quick, and called first, so that no watcher can delay them
+	changes  *sink.Sink[struct{}] // for Watch
 }
 
 // announce may find the sink full, but the signal in it will do as well, since
 // the state is read as a signal is delivered.
-func (p *powerSwitch) announce() { _ = p.changes.TryEmit(struct{}{}) }
+func (t *toggle) announce() { _ = t.changes.TryEmit(struct{}{}) }
 
-func (p *powerSwitch) watch() flux.Flux[bool] {
-	return flux.Pipe2(p.changes.Flux(),
+func (t *toggle) watch() flux.Flux[bool] {
+	return flux.Pipe2(t.changes.Flux(),
 		operators.OnBackpressureLatest[struct{}](),
-		operators.Map(func(struct{}) bool { return p.enabled.Load() }),
+		operators.Map(func(struct{}) bool { return t.enabled.Load() }),
 	)
 }

@@ -139,3 +139,27 @@ func TestShutdownNeverWaitsForEnabling(t *testing.T) {
 		assert.Equal(r.t, map[string]handler.Outcome{"kept": handler.Skipped, "debouncing": handler.Skipped}, r.outcomes())
 	})
 }
+
+func TestASlowWatcherDoesNotDelayCatchingUp(t *testing.T) {
+	ctx, stopWatching := context.WithCancel(t.Context())
+	withRig(t, func(c *handler.Config[job]) { catchingUp(10)(c.Properties) }, func(r *rig) {
+		defer stopWatching()
+		r.at(0, job{id: "first"})
+		late := r.config()
+		catchingUp(10)(late.Properties)
+		require.NoError(t, r.vt.Schedule(r.ctx, func(context.Context) {
+			_ = r.switches.Watch("jobs").ForEach(r.vt.Context(ctx), func(bool) error { return scheduler.Sleep(r.ctx, time.Second) })
+		}))
+		r.at(time.Minute)
+		// This handler joins after the watcher.
+		late.OnOutcome = nil
+		h, err := handler.New(r.ctx, late)
+		require.NoError(t, err)
+		require.NoError(t, h.Emit(r.ctx, job{id: "second"}))
+		r.at(2 * time.Minute)
+		require.NoError(t, r.switches.Enable("jobs"))
+		r.at(3 * time.Minute)
+		assert.Equal(t, []call{{"first", 2 * time.Minute, 2 * time.Minute}, {"second", 2 * time.Minute, 2 * time.Minute}}, r.calls)
+		require.NoError(t, h.Shutdown(r.ctx))
+	})
+}

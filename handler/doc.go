@@ -3,7 +3,7 @@
 // It is a port of a Spring and Reactor handler, and like that one it is a single
 // pipeline of operators:
 //
-//	return flux.Pipe6(source.Transform(r.gate, r.catchUp),
+//	return flux.Pipe6(accepted,
 //		r.partition,
 //		operators.Parallel[flux.Flux[*event]](0),
 //		operators.RunOn[flux.Flux[*event]](r.rails),

@@ -1,47 +1,40 @@
 package handler
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 type keys struct{ partition, debounce string }
 
 // An event is a user's event on its way through the pipeline.
 type event struct {
-	value   any // a pointer to the user's event
+	value   any // a pointer to the user's event; see typed.go
 	keys    keys
 	emitted time.Duration // since the run began
 	group   *heldGroup    // the innermost that it is in
 
-	// Under the ledger's lock.
+	// These change only under the run's lock.
 	prev, next *event
-	handling   *handling
+	attempts   *attempts // nil until its turn to be handled comes
 	place      place
-	buffered   bool // it waited to enter the pipeline
-	returned   bool // it was kept while the handler was disabled
-
-	progress atomic.Uint32
+	delayed    bool // it did not enter the pipeline straight from Emit
+	pinned     bool // somebody may still read it after its outcome, so it must not be reused
 }
-
-// Bits of an event's progress.
-const (
-	listed  = 1 << iota // it has been put on the ledger
-	letGoOf             // its emitter will not touch it again
-)
-
-func (e *event) has(bit uint32) bool { return e.progress.Load()&bit != 0 }
-
-// place is where an accepted event is.
-type place uint8
-
-const (
-	inBuffer place = iota
-	inPipeline
-	kept
-	settled
-)
 
 func (e *event) partition() string { return e.keys.partition }
 
 func (e *event) debounce() string { return e.keys.debounce }
+
+// A place is how far an event has come.
+type place uint8
+
+const (
+	unaccepted     place = iota
+	queued               // accepted, and not yet passed to the pipeline
+	inPipeline           // in its quiet period, behind its partition, or in a backoff
+	awaitingWorker       // ready for a call of Handle
+	inCall               // in a call of Handle
+	kept                 // set aside until the handler is enabled
+	finished             // it has its outcome
+)
+
+// active reports whether an event in this place counts against the limits.
+func (p place) active() bool { return p >= queued && p <= inCall }

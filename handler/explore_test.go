@@ -91,6 +91,12 @@ func (w *exploredWorkload) deserves(e *exploredEvent, result handler.Result[*exp
 	case handler.Skipped:
 		return calls == 0 && len(w.toggles) > 0
 	case handler.Failed:
+		if w.timesOut(e) {
+			return calls == w.props.RetryCount+1 && errors.Is(result.Err, context.DeadlineExceeded)
+		}
+		if e.permanent {
+			return calls == 1 && errors.Is(result.Err, errExplored)
+		}
 		return calls == w.props.RetryCount+1 && errors.Is(result.Err, errExplored)
 	default:
 		return w.deadline > 0 && e.settled >= w.shutdown+w.deadline

@@ -28,6 +28,8 @@ type exploredEvent struct {
 	badKey         bool
 	badHook        bool
 	impatient      bool // it is sent with TryEmit
+	permanent      bool
+	retryAfter     time.Duration // 0: it does not ask
 
 	sent     bool
 	refusal  error
@@ -51,6 +53,16 @@ func (e *exploredEvent) partitionKey() string {
 		panic("planned panic in a key function")
 	}
 	return e.partition
+}
+
+func (e *exploredEvent) failure() error {
+	switch {
+	case e.permanent:
+		return handler.Permanent(errExplored)
+	case e.retryAfter > 0:
+		return handler.RetryAfter(errExplored, e.retryAfter)
+	}
+	return errExplored
 }
 
 func (e *exploredEvent) debounceKey() string { return e.key }
@@ -146,16 +158,16 @@ func (w *exploredWorkload) handle(ctx context.Context, e *exploredEvent) error {
 	call := exploredCall{start: w.vt.Elapsed()}
 	err := scheduler.Sleep(ctx, e.takes)
 	call.end, call.succeeded = w.vt.Elapsed(), err == nil && len(e.calls) >= e.failures
-	if e.calls = append(e.calls, call); call.succeeded || len(e.calls) > w.props.RetryCount {
+	if e.calls = append(e.calls, call); call.succeeded || len(e.calls) > w.props.RetryCount || err == nil && e.permanent {
 		delete(w.inProgress, e.partition)
 	}
 	switch {
 	case call.succeeded || err != nil:
 		return err
 	case e.panics:
-		panic(errExplored)
+		panic(e.failure())
 	default:
-		return errExplored
+		return e.failure()
 	}
 }
 
@@ -195,10 +207,12 @@ func (w *exploredWorkload) play(ctx context.Context, cfg handler.Config[*explore
 	require.NoError(w.t, err)
 	w.publish(ctx, func(ctx context.Context, e *exploredEvent) error {
 		w.checkMemory(h.Stats())
+		w.checkStatus(h.Status())
+		defer w.checkPartitionLimit(e)
 		if e.impatient {
 			return h.TryEmit(e)
 		}
-		return h.Emit(ctx, e)
+		return h.Emit(context.WithValue(ctx, exploredKey{}, e), e)
 	})
 	for i, at := range w.toggles {
 		toggle := []func(string) error{cfg.Disabling.Disable, cfg.Disabling.Enable}[i]

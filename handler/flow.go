@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"log/slog"
 	"math"
 
 	"github.com/sluice/sluice/flux"
@@ -8,8 +9,8 @@ import (
 )
 
 // createFlux is the handler. All else in this package is bookkeeping.
-func (r *run) createFlux(source flux.Flux[*event]) flux.Flux[*event] {
-	return flux.Pipe6(source.Transform(r.gate, r.catchUp),
+func (r *run) createFlux(accepted flux.Flux[*event]) flux.Flux[*event] {
+	return flux.Pipe6(accepted,
 		r.partition,
 		operators.Parallel[flux.Flux[*event]](0),
 		operators.RunOn[flux.Flux[*event]](r.rails),
@@ -26,7 +27,7 @@ func (r *run) createFlux(source flux.Flux[*event]) flux.Flux[*event] {
 func (r *run) partition(source flux.Flux[*event]) flux.Flux[flux.Flux[*event]] {
 	return flux.Pipe2(source,
 		operators.GroupBy((*event).partition, operators.StallLimit(math.MaxInt64)),
-		operators.Map(r.hold(partitions, r.timeout())),
+		operators.Map(hold(&groupKind{"partition", &r.livePartitions, &r.log, r.timeout()})),
 	)
 }
 
@@ -39,9 +40,9 @@ func (r *run) debounce() flux.Operator[*event, *event] {
 
 func (r *run) debounceByKey() flux.Operator[*event, *event] {
 	groupBy := operators.GroupBy((*event).debounce)
-	hold, sample := r.hold(debounceKeys, r.timeout()), r.sampleTimeout()
+	held, sample := hold(&groupKind{"debounce", &r.liveDebounceKeys, &r.log, r.timeout()}), r.sampleTimeout()
 	flatMap := operators.FlatMap(func(key operators.Grouped[string, *event]) flux.Flux[*event] {
-		return sample(hold(key))
+		return sample(held(key))
 	}, operators.Prefetch(1)) // A backlog stays in SampleTimeout, where it coalesces.
 	return func(source flux.Flux[*event]) flux.Flux[*event] { return flux.Pipe2(source, groupBy, flatMap) }
 }
@@ -56,17 +57,29 @@ func (r *run) sampleTimeout() flux.Operator[*event, *event] {
 		Quiet:   r.props.DebounceTime,
 		MaxWait: r.props.MaxWait,
 		Merge:   r.supersede,
-		Arrival: r.arrival,
+		Arrival: r.clock.arrival,
 	})
 }
 
 func (r *run) handleIfEnabled(e *event) flux.Flux[*event] {
-	if skipped, disabled := r.skipIfDisabled(e); disabled {
+	h := &handling{run: r, event: e}
+	if skipped, disabled := h.skipIfDisabled(); disabled {
 		return flux.Just(skipped)
 	}
-	h := r.queue(e)
+	if !h.awaitWorker() {
+		return flux.Empty[*event]()
+	}
 	return flux.FromFuncOn(r.workers, h.attempt).Transform(
 		operators.RetryWhen[*event](h),
 		operators.OnErrorResume(h.giveUp),
 	)
+}
+
+func (r *run) logUnexpected(err error, _ any) {
+	r.mu.Lock()
+	ended := r.ending.cause != nil
+	r.mu.Unlock()
+	if !ended { // Cancelling the stages fails the groups that had no subscriber yet.
+		r.log.write(slog.LevelError, "unexpected error in the pipeline", errorAttr(err))
+	}
 }

@@ -6,132 +6,197 @@ import (
 	"github.com/sluice/sluice/flux"
 )
 
-// largestBatch is the most events that the gate asks for at a time.
-const largestBatch = 64
-
-// intake is the state of the gate at the head of the pipeline.
-type intake struct {
-	source  flux.Subscription
-	demand  int64 // from the stages below, and not yet passed on
-	asked   int64 // events requested and not yet received
-	started bool  // there has been a request from below
-	lifted  bool  // the limits no longer apply
-	pending int   // events in the pipeline
-	waiting int   // partitions waiting for a worker
-}
-
-// gate withholds demand from source while the pipeline is at a limit.
-func (r *run) gate(source flux.Flux[*event]) flux.Flux[*event] {
-	return flux.New(func(ctx context.Context, down flux.Subscriber[*event]) {
-		source.Attach(ctx, &gate{run: r, Subscriber: down})
-	})
-}
-
+// The gate is the head of the pipeline, and the one place where events are accepted,
+// whether they come from Emit or from a Flux. It passes them on one at a time, as the
+// limits and the demand from below allow. Its fields need the run's lock.
+//
+// Whoever brings an event delivers it too, if nothing is ahead of it. Any backlog is
+// delivered in the background, or a publisher could be kept for as long as others
+// kept publishing.
 type gate struct {
-	flux.Subscriber[*event]
-	run *run
+	run    *run
+	source flux.Subscription // nil if events come from Emit, or once the source has ended
+	down   flux.Subscriber[*event]
+	demand int64
+
+	delivering bool   // some goroutine has the right to signal down
+	closed     bool   // no more events are accepted
+	stopped    bool   // no more are delivered either
+	room       signal // for the calls of Emit that wait
 }
 
-func (g *gate) OnSubscribe(source flux.Subscription) {
+// offer accepts e, or returns why not. If the caller can wait, and waiting may help,
+// it also returns a channel that is closed when it is time to offer e again.
+func (g *gate) offer(e *event, canWait bool) (again <-chan struct{}, err error) {
 	g.run.mu.Lock()
-	g.run.intake.source = source
-	g.run.mu.Unlock()
-	g.Subscriber.OnSubscribe(g)
+	if again, err = g.refusalLocked(e, canWait); err != nil {
+		g.run.mu.Unlock()
+		return again, err
+	}
+	g.acceptAndUnlock(e)
+	return nil, nil
 }
 
-func (g *gate) OnNext(e *event) {
-	r := g.run
-	r.mu.Lock()
-	if e.place == inBuffer {
-		r.move(e, inPipeline)
+func (g *gate) refusalLocked(e *event, canWait bool) (again <-chan struct{}, err error) {
+	switch t := &g.run.tracker; {
+	case g.closed:
+		return nil, ErrClosed
+	case t.partitions.full(e.keys.partition):
+		if canWait {
+			again = t.partitions.wait(e.keys.partition)
+		}
+		return again, errPartitionFull
+	case canWait && (t.limits.full() || t.backlog() >= g.run.props.BufferSize):
+		// Emit waits for a long backlog too, so that publishers cannot outrun the pipeline.
+		return g.room.wait(), ErrFull
+	case t.limits.full():
+		return nil, ErrFull
 	}
-	buffered := e.has(listed)
-	e.buffered = buffered
-	r.intake.asked--
-	more := r.grant()
-	r.enter(e)
-	g.Subscriber.OnNext(e)
-	if buffered {
-		r.requestElsewhere(more)
+	return nil, nil
+}
+
+func (g *gate) acceptAndUnlock(e *event) {
+	r := g.run
+	r.tracker.accept(e)
+	switch {
+	case r.ending.cause != nil: // A Flux may still send what it was asked for.
+		r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(r.ending.cause, nil)})
+	case g.delivering || !g.canDeliverLocked():
+		e.delayed = true
+		g.resumeAndUnlock()
+	default:
+		g.delivering = true
+		g.deliverAndUnlock()
+		r.mu.Lock()
+		g.stepDownAndUnlock()
+	}
+}
+
+func (g *gate) canDeliverLocked() bool { return !g.stopped && g.demand > 0 && g.run.tracker.hasNext() }
+
+// drainedLocked reports whether all that is left to do is to complete.
+func (g *gate) drainedLocked() bool {
+	t := &g.run.tracker
+	return g.closed && !g.stopped && t.pending.queued == 0 && !t.hasNext()
+}
+
+// deliverAndUnlock passes on one event. The caller must have set delivering.
+func (g *gate) deliverAndUnlock() {
+	r := g.run
+	g.demand--
+	e, replaced := r.tracker.next()
+	g.wakeEmittersLocked()
+	if replaced != nil {
+		r.finishAndUnlock(replaced, result{outcome: Superseded, replacement: e})
 	} else {
-		r.request(more)
+		r.mu.Unlock()
 	}
+	g.down.OnNext(e)
 }
 
-func (g *gate) OnError(err error) {
-	g.run.end(err)
-	g.Subscriber.OnError(err)
-}
-
-func (g *gate) Request(n int64) {
+// deliverBacklog runs in the background, with delivering set.
+func (g *gate) deliverBacklog(context.Context) {
 	r := g.run
-	r.mu.Lock()
-	r.intake.demand += min(n, flux.Unbounded-r.intake.demand)
-	if r.intake.started {
-		r.unlockAndReopen()
-		return
+	for {
+		r.mu.Lock()
+		if catchUp := &r.tracker.catchUp; g.drainedLocked() && !catchUp.closed {
+			// This is the last chance for kept events, as shutting down does not wait for Enable.
+			catchUp.closed = true
+			catchUp.recall(&r.tracker.pending)
+		}
+		switch {
+		case g.canDeliverLocked():
+			g.deliverAndUnlock()
+		case g.drainedLocked():
+			g.stopped = true
+			r.mu.Unlock()
+			g.down.OnComplete()
+			return
+		default:
+			g.stepDownAndUnlock()
+			return
+		}
 	}
-	r.intake.started = true
-	more := r.grant()
+}
+
+// stepDownAndUnlock ends a spell of delivering. The caller has nothing else to do, so
+// it asks the source for more itself, even though that may block.
+func (g *gate) stepDownAndUnlock() {
+	g.delivering = false
+	source, more := g.source, g.grantLocked()
+	g.resumeAndUnlock()
+	if more > 0 {
+		source.Request(more)
+	}
+}
+
+// resumeAndUnlock follows any change that may have made room or work. It starts that
+// work in the background, since its caller may be a worker or a rail.
+func (g *gate) resumeAndUnlock() {
+	r := g.run
+	r.tracker.limits.admit()
+	g.wakeEmittersLocked()
+	deliver := !g.delivering && (g.canDeliverLocked() || g.drainedLocked())
+	g.delivering = g.delivering || deliver
+	source, more := g.source, g.grantLocked()
 	r.mu.Unlock()
-	r.request(more)
+	if deliver {
+		r.inBackground(g.deliverBacklog)
+	}
+	if more > 0 {
+		r.inBackground(func(context.Context) { source.Request(more) })
+	}
 }
 
-func (g *gate) Cancel() { g.run.intake.source.Cancel() }
-
-func (r *run) liftLimits() {
-	r.mu.Lock()
-	r.intake.lifted = true
-	r.unlockAndReopen()
-}
-
-// grant returns how many events the caller must now request. It needs the lock.
-func (r *run) grant() int64 {
-	in := &r.intake
-	if in.asked > 0 || r.ledger.cause != nil {
+// grantLocked returns how many events the caller must request from the source. None
+// is asked for until those that have come are delivered.
+func (g *gate) grantLocked() int64 {
+	t := &g.run.tracker
+	if g.delivering || g.closed || g.stopped || t.pending.queued > 0 {
 		return 0
 	}
-	batch := largestBatch
-	if !in.lifted {
-		if in.waiting >= r.props.QueueCap {
-			return 0
-		}
-		// What has been asked for still comes in once QueueCap is reached, so it is kept small beside it.
-		batch = max(min(batch, 1+r.props.QueueCap/256, r.props.MaxPending-in.pending), 0)
+	if more := t.limits.grant(); g.source != nil {
+		return int64(more)
 	}
-	in.asked = min(int64(batch), in.demand)
-	in.demand -= in.asked
-	return in.asked
+	return 0
 }
 
-// unlockAndReopen follows a change that may have made room.
-func (r *run) unlockAndReopen() {
-	more := r.grant()
-	r.mu.Unlock()
-	r.requestElsewhere(more)
-}
-
-func (r *run) request(n int64) {
-	if n > 0 {
-		r.intake.source.Request(n)
+// wakeEmittersLocked lets half of a backlog go first, or they would be woken for every event.
+func (g *gate) wakeEmittersLocked() {
+	if t := &g.run.tracker; !t.limits.full() && t.backlog() <= g.run.props.BufferSize/2 {
+		g.room.wake()
 	}
 }
 
-// requestElsewhere is for when there may be a backlog. Whoever requests it has to
-// deliver it, for as long as publishers keep it up, and the caller is a publisher,
-// a worker or a rail with work of its own.
-func (r *run) requestElsewhere(n int64) {
-	if n > 0 {
-		_ = r.gatekeeper.Schedule(r.ctx, func(context.Context) { r.request(n) }) // It has no cap.
-	}
+// closeLocked refuses all events from now on, those of a waiting Emit too.
+func (g *gate) closeLocked() {
+	g.closed = true
+	g.room.wake()
+	g.run.tracker.partitions.wakeAll()
 }
 
-// move changes the place of e, and keeps count. It needs the lock.
-func (r *run) move(e *event, to place) {
-	if e.place == inPipeline {
-		r.intake.pending--
-	}
-	if e.place = to; to == inPipeline {
-		r.intake.pending++
+// catchUp follows the enabling of the handler.
+func (g *gate) catchUp() {
+	r := g.run
+	r.mu.Lock()
+	r.tracker.catchUp.recall(&r.tracker.pending)
+	g.resumeAndUnlock()
+}
+
+// Request implements flux.Subscription.
+func (g *gate) Request(n int64) {
+	g.run.mu.Lock()
+	g.demand += min(n, flux.Unbounded-g.demand)
+	g.resumeAndUnlock()
+}
+
+// Cancel implements flux.Subscription.
+func (g *gate) Cancel() {
+	g.run.mu.Lock()
+	source := g.source
+	g.source, g.stopped = nil, true
+	g.run.mu.Unlock()
+	if source != nil {
+		source.Cancel()
 	}
 }

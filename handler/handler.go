@@ -17,7 +17,7 @@ var (
 // any goroutine.
 type DebouncingParallelHandler[E any] struct {
 	pipeline *Pipeline[E]
-	inlet    *inlet
+	source   emitSource
 }
 
 // New starts a handler, which runs until [DebouncingParallelHandler.Shutdown]. It
@@ -28,28 +28,28 @@ func New[E any](ctx context.Context, cfg Config[E]) (*DebouncingParallelHandler[
 	if err != nil {
 		return nil, err
 	}
-	return &DebouncingParallelHandler[E]{p, openInlet(ctx, p.core)}, nil
+	return &DebouncingParallelHandler[E]{p, startEmitSource(ctx, p.core)}, nil
 }
 
 // Emit accepts e, waiting for room if the handler is at its limits. An error means
 // that e was refused and will have no outcome: it is [ErrClosed], the error of ctx
 // if that ends during the wait, or a key function's *flux.PanicError.
 func (h *DebouncingParallelHandler[E]) Emit(ctx context.Context, e E) error {
-	wrapped, err := h.pipeline.newEvent(h.inlet.run, e)
-	if err != nil {
-		return err
-	}
-	return h.inlet.emit(ctx, wrapped)
+	return h.emit(ctx, e, true)
 }
 
 // TryEmit is Emit that returns [ErrFull] in place of waiting. It is the one to call
 // from Handle or a hook, which could otherwise wait for room that only they can make.
 func (h *DebouncingParallelHandler[E]) TryEmit(e E) error {
-	wrapped, err := h.pipeline.newEvent(h.inlet.run, e)
+	return h.emit(context.Background(), e, false)
+}
+
+func (h *DebouncingParallelHandler[E]) emit(ctx context.Context, e E, canWait bool) error {
+	wrapped, err := h.pipeline.newEvent(ctx, h.source.run, e)
 	if err != nil {
 		return err
 	}
-	return h.inlet.tryEmit(wrapped)
+	return h.source.emit(ctx, wrapped, canWait)
 }
 
 // Shutdown refuses new events, those of a waiting Emit too, lifts the limits, ends
@@ -60,7 +60,7 @@ func (h *DebouncingParallelHandler[E]) TryEmit(e E) error {
 // when it returns, as [Handled] if it succeeded; calling Shutdown again waits for
 // that. Handle must not wait for Shutdown, which would be waiting for it.
 func (h *DebouncingParallelHandler[E]) Shutdown(ctx context.Context) error {
-	return h.inlet.shutDown(ctx)
+	return h.source.shutDown(ctx)
 }
 
 // Name is the Name of the Config.
@@ -68,6 +68,15 @@ func (h *DebouncingParallelHandler[E]) Name() string { return h.pipeline.Name() 
 
 // Stats returns the handler's counts.
 func (h *DebouncingParallelHandler[E]) Stats() Stats { return h.pipeline.Stats() }
+
+// Status reports what the handler is doing now. It is cheap enough to call every second.
+func (h *DebouncingParallelHandler[E]) Status() Status {
+	status := h.pipeline.Status()
+	if state := h.source.state(); state != Running {
+		status.State = state
+	}
+	return status
+}
 
 // Observe is [Pipeline.Observe].
 func (h *DebouncingParallelHandler[E]) Observe(fn func(Attempt)) (stop func()) {

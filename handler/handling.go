@@ -1,85 +1,119 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/operators"
-	"github.com/sluice/sluice/scheduler"
 )
 
-// handling is one event's attempts. Its fields change under the ledger's lock.
+// A handling takes one event from the end of its quiet period to its outcome. Its
+// methods are the functions that handleIfEnabled gives to the operators.
 type handling struct {
-	run   *run
-	event *event
-
-	attempts int
-	lag      time.Duration // at the first attempt
-	lastErr  error
-	queued   bool // for a worker
-	running  bool
+	run      *run
+	event    *event
+	attempts attempts
 }
 
-var errGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
+var errHandleGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
 
-// queue begins the handling of e.
-func (r *run) queue(e *event) *handling {
-	h := &handling{run: r, event: e}
-	h.enqueue()
-	return h
+// skipIfDisabled deals with an event whose turn has come while the handler is
+// disabled. It returns the event if that was skipped, and nil if it was kept or a
+// newer one will be.
+func (h *handling) skipIfDisabled() (skipped *event, disabled bool) {
+	r, e := h.run, h.event
+	if r.toggle.enabled.Load() {
+		return nil, false
+	}
+	r.mu.Lock()
+	if r.toggle.enabled.Load() { // Catching up may have looked for kept events just now.
+		r.mu.Unlock()
+		return nil, false
+	}
+	defer e.group.release()
+	switch latest := r.tracker.catchUp.latestOf(e); {
+	case e.place == finished:
+		r.mu.Unlock()
+	case latest != nil && latest != e:
+		latest.pinned = true
+		r.finishAndUnlock(e, result{outcome: Superseded, replacement: latest})
+	case r.tracker.keep(e):
+		r.gate.resumeAndUnlock()
+	default:
+		r.finishAndUnlock(e, result{outcome: Skipped})
+		r.log.about(e, slog.LevelDebug, "skipped event, as the handler is disabled")
+		return e, true
+	}
+	return nil, true
 }
 
-// Retry implements operators.RetryPolicy with Reactor's backoff.
-func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
-	backoff := operators.Backoff(h.run.props.RetryCount, h.run.props.Backoff).BeforeRetry(h.logRetry)
-	return backoff.Retry(ctx, signal).Transform(
-		operators.PublishOn[struct{}](h.run.dispatch),
-		operators.DoOnNext(func(struct{}) { h.enqueue() }),
-	)
-}
-
-// enqueue counts the partition as waiting for a worker.
-func (h *handling) enqueue() {
-	r := h.run
+// awaitWorker counts the event against QueueCap. It reports false if the event has
+// been abandoned.
+func (h *handling) awaitWorker() bool {
+	r, e := h.run, h.event
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !h.queued && h.event.place != settled {
-		h.event.handling, h.queued = h, true
-		r.intake.waiting++
+	if e.place == finished {
+		return false
 	}
+	e.attempts = &h.attempts
+	r.tracker.move(e, awaitingWorker)
+	return true
 }
 
-// dequeue needs the lock.
-func (h *handling) dequeue() {
-	if h.queued {
-		h.queued = false
-		h.run.intake.waiting--
-	}
-}
-
-// attempt runs on a worker. It settles the event itself, since after a cancel no
-// stage would hear how the call went.
+// attempt runs on a worker. It gives the event its outcome itself, since after a
+// cancel no stage would hear how the call went.
 func (h *handling) attempt(ctx context.Context) (_ *event, err error) {
 	r, e := h.run, h.event
-	if h.attempts == 0 { // The wait for a worker may have been long.
-		if skipped, disabled := r.skipIfDisabled(e); disabled {
+	if h.attempts.count == 0 { // The wait for a worker may have been long.
+		if skipped, disabled := h.skipIfDisabled(); disabled {
 			return skipped, nil
 		}
 	}
-	started := r.elapsed()
-	lag := r.lagOf(e, started)
-	if ctx.Err() != nil || !h.begin(lag) {
+	started := r.clock.elapsed()
+	lag := r.hooks.lagOf(e, started)
+	callCtx, limit := ctx, (*deadline)(nil)
+	if timeout := r.props.AttemptTimeout; timeout > 0 {
+		var release func()
+		callCtx, limit, release = withDeadline(ctx, timeout)
+		defer release()
+	}
+	if ctx.Err() != nil || !h.begin(started, lag, limit) {
 		return nil, nil // It has been abandoned, or is about to be.
 	}
-	r.logProcessing(e, lag)
-	err = errGoexit
+	err = errHandleGoexit
 	defer func() {
-		h.conclude(ctx, Attempt{Number: h.attempts, Lag: lag, Duration: r.elapsed() - started, Err: err})
+		h.conclude(ctx, Attempt{Number: h.attempts.count, Lag: lag, Duration: r.clock.elapsed() - started, Err: err})
 	}()
-	return e, h.call(ctx)
+	r.log.about(e, slog.LevelInfo, "processing event", slog.Duration("lag", lag))
+	if lag > r.props.MaxAllowedLag {
+		r.log.about(e, slog.LevelWarn, "handler is lagging", slog.Duration("lag", lag))
+	}
+	return e, h.call(callCtx)
+}
+
+// begin reports false if the event has been abandoned.
+func (h *handling) begin(started, lag time.Duration, limit *deadline) bool {
+	r, e := h.run, h.event
+	r.mu.Lock()
+	defer r.gate.resumeAndUnlock()
+	if e.place == finished {
+		return false
+	}
+	r.tracker.move(e, inCall)
+	if r.calls.begin(e, started, lag, limit); h.attempts.count > 1 {
+		r.stats.Retries++
+	}
+	if r.props.MaxAllowedLag > 0 {
+		r.slowCalls.set(r.props.MaxAllowedLag)
+	}
+	r.ending.busy++
+	return true
 }
 
 func (h *handling) call(ctx context.Context) (err error) {
@@ -87,57 +121,61 @@ func (h *handling) call(ctx context.Context) (err error) {
 	return h.run.user.handle(ctx, h.event)
 }
 
-func (h *handling) begin(lag time.Duration) bool {
-	r := h.run
-	r.mu.Lock()
-	defer r.unlockAndReopen()
-	if h.event.place == settled {
-		return false
-	}
-	h.dequeue()
-	if h.attempts++; h.attempts == 1 {
-		h.lag = lag
-	} else {
-		r.stats.Retries++
-	}
-	h.running = true
-	r.ledger.busy++
-	return true
-}
-
+// conclude tells the log and the observers how a call went, and then records it.
 func (h *handling) conclude(ctx context.Context, attempt Attempt) {
 	r, e := h.run, h.event
-	defer r.idle()
-	r.logProcessed(e, attempt)
-	r.notifyObservers(attempt)
+	defer r.workDone()
+	defer h.record(ctx, attempt.Err) // It is deferred in case a hook calls runtime.Goexit.
+	if attempt.Err == nil {
+		took := slog.Duration("took", attempt.Duration)
+		r.log.about(e, slog.LevelDebug, "processed event", took)
+		if limit := r.props.DebounceTime; limit > 0 && attempt.Duration > limit {
+			r.log.about(e, slog.LevelWarn, "handler is too slow", took)
+		}
+	}
+	r.hooks.observe(r.observers.all(), attempt)
+}
+
+func (h *handling) record(ctx context.Context, err error) {
+	r, e := h.run, h.event
 	r.mu.Lock()
-	h.running, h.lastErr = false, attempt.Err
-	switch {
-	case attempt.Err == nil:
+	r.calls.end(e, err)
+	switch cause := r.ending.cause; {
+	case err == nil:
 		defer e.group.release()
-		r.settleAndUnlock(e, &verdict{outcome: Handled})
-	case r.ledger.cause != nil || ctx.Err() != nil:
-		r.settleAndUnlock(e, &verdict{outcome: Abandoned})
+		r.finishAndUnlock(e, result{outcome: Handled})
+	case cause != nil || ctx.Err() != nil:
+		r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(cmp.Or(cause, whyCancelled(r.ctx)), err)})
 	default:
+		r.tracker.move(e, inPipeline)
 		r.mu.Unlock()
 	}
+}
+
+// Retry implements operators.RetryPolicy. It hears of every failure, even a refusal
+// by the user's Scheduler, for which Handle was not called.
+func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
+	r, e := h.run, h.event
+	spec, final := retrySpec(&r.props, signal)
+	number := signal.TotalRetries + 1
+	r.failures.add(r.ctx, Failure{Event: r.log.identify(e), Attempt: number, Final: final, Err: signal.Failure})
+	if !final {
+		r.log.about(e, slog.LevelWarn, "retrying event", slog.Int("retry", number), errorAttr(signal.Failure))
+	}
+	return spec.Retry(ctx, signal).Transform(
+		operators.PublishOn[struct{}](r.dispatch), // The backoff ends on a timer's goroutine.
+		operators.DoOnNext(func(struct{}) { h.awaitWorker() }),
+		withContext[struct{}](flux.WithoutDiscard[struct{}]),
+	)
 }
 
 // giveUp follows the last attempt.
 func (h *handling) giveUp(err error) flux.Flux[*event] {
 	r, e := h.run, h.event
-	r.logFailed(e, h.attempts, err)
-	r.settle(e, &verdict{outcome: Failed, err: fmt.Errorf("handler %q: event %s: %w", r.name, r.identify(e), err)})
+	r.log.about(e, slog.LevelError, "event failed", slog.Int("attempts", h.attempts.count), errorAttr(err))
+	err = fmt.Errorf("handler %q: event %s: %w", r.name, r.log.identify(e), err)
+	r.mu.Lock()
+	r.finishAndUnlock(e, result{outcome: Failed, err: err})
+	e.group.release()
 	return flux.Empty[*event]()
-}
-
-func (r *run) lagOf(e *event, now time.Duration) time.Duration {
-	var happened time.Time
-	if r.user.timestamp != nil {
-		r.protect("Timestamp", func() { happened = r.user.timestamp(e) })
-	}
-	if happened.IsZero() {
-		return now - e.emitted
-	}
-	return scheduler.Since(r.ctx, happened)
 }

@@ -2,47 +2,41 @@ package handler
 
 import (
 	"context"
+	"log/slog"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/operators"
 )
 
-type groupKind uint8
+// A groupKind is what all the partitions of a run share, or all its debounce keys.
+type groupKind struct {
+	name    string
+	live    *atomic.Int64
+	log     *logger
+	timeout flux.Operator[*event, *event]
+}
 
-const (
-	partitions groupKind = iota
-	debounceKeys
-)
-
-// hold returns the Flux of a group with timeout applied, in which each event holds
-// the group from its arrival to its outcome. It also counts the live groups.
-func (r *run) hold(
-	kind groupKind, timeout flux.Operator[*event, *event],
-) func(operators.Grouped[string, *event]) flux.Flux[*event] {
-	level := &groupLevel{r, kind, timeout}
+// hold returns the Flux of a group with its timeout applied. Each event holds the
+// group from its arrival to its outcome, and a group that is held does not time out.
+func hold(kind *groupKind) func(operators.Grouped[string, *event]) flux.Flux[*event] {
 	return func(g operators.Grouped[string, *event]) flux.Flux[*event] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[*event]) {
-			level.timeout(g.Flux()).Attach(ctx, &heldGroup{level: level, group: g, down: down})
+			kind.timeout(g.Flux()).Attach(ctx, &heldGroup{kind: kind, group: g, down: down})
 		})
 	}
 }
 
-// groupLevel is what all the groups of one kind share.
-type groupLevel struct {
-	run     *run
-	kind    groupKind
-	timeout flux.Operator[*event, *event]
-}
-
+// A heldGroup is the Subscriber that takes those holds. It also counts the live groups.
 type heldGroup struct {
-	level *groupLevel
+	kind  *groupKind
 	group operators.Grouped[string, *event]
 	down  flux.Subscriber[*event]
 	outer *heldGroup // a debounce key's partition
 }
 
 func (h *heldGroup) OnSubscribe(s flux.Subscription) {
-	h.count(+1)
+	h.count("created", +1)
 	h.down.OnSubscribe(s)
 }
 
@@ -56,18 +50,20 @@ func (h *heldGroup) OnNext(e *event) {
 }
 
 func (h *heldGroup) OnError(err error) {
-	h.count(-1)
+	h.count("terminated", -1)
 	h.down.OnError(err)
 }
 
 func (h *heldGroup) OnComplete() {
-	h.count(-1)
+	h.count("terminated", -1)
 	h.down.OnComplete()
 }
 
-func (h *heldGroup) count(change int64) {
-	r, kind := h.level.run, h.level.kind
-	r.logGroup(kind, h.group.Key(), change > 0, r.live[kind].Add(change))
+func (h *heldGroup) count(verb string, change int64) {
+	kind := h.kind
+	if total := kind.live.Add(change); kind.log.enabled(slog.LevelDebug) {
+		kind.log.write(slog.LevelDebug, verb+" "+kind.name+" flux", slog.String("key", h.group.Key()), slog.Int64("total", total))
+	}
 }
 
 // release undoes the holds of one event.

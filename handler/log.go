@@ -1,115 +1,110 @@
 package handler
 
 import (
-	"errors"
+	"context"
 	"log/slog"
-	"time"
 
 	"github.com/sluice/sluice/flux"
-	"github.com/sluice/sluice/operators"
 )
 
-// Messages are constant. What a user wrote goes in attributes, which slog quotes.
-
-// write keeps a panic in the user's slog.Handler from breaking the bookkeeping.
-func (r *run) write(level slog.Level, message string, attrs ...slog.Attr) {
-	_ = try(func() { r.log.LogAttrs(r.ctx, level, message, attrs...) })
+// A logbook is the part of logging that all the runs of a Pipeline share.
+type logbook struct {
+	out           *slog.Logger
+	keyed         bool // there is a DebounceKey
+	logIdentifier func(*event) string
+	warnings      summariser
 }
 
-func (r *run) logs(level slog.Level) (enabled bool) {
+// A logger writes the log of one run, and calls the user's hooks, whose panics it
+// logs. It must not be used under the run's lock.
+//
+// Messages are constant. What a user wrote goes in attributes, which slog quotes.
+type logger struct {
+	*logbook
+	ctx      context.Context //nolint:containedctx // It is the subscription's.
+	onGoexit func()          // called if the user's code ends the goroutine
+}
+
+// open and close mark the life of a run, outside which it may leave no timer.
+func (l *logger) open() {
+	l.warnings.open()
+	l.write(slog.LevelInfo, "initialising debouncing parallel flux")
+}
+
+func (l *logger) close() { l.writeWarnings(l.warnings.close()) }
+
+func (l *logger) enabled(level slog.Level) (enabled bool) {
 	var ignored error
 	defer flux.Recover(&ignored)
-	return r.log.Enabled(r.ctx, level)
+	return l.out.Enabled(l.ctx, level)
 }
 
-func (r *run) about(e *event, level slog.Level, message string, attrs ...slog.Attr) {
-	if r.logs(level) {
-		r.write(level, message, append([]slog.Attr{slog.String("event", r.identify(e))}, attrs...)...)
+// write drops the panic of a slog.Handler, as there is nowhere to log it.
+func (l *logger) write(level slog.Level, message string, attrs ...slog.Attr) {
+	_ = l.guard(func() { l.out.LogAttrs(l.ctx, level, message, attrs...) })
+}
+
+// about logs a message that names e. Warnings are summarised if there are many.
+func (l *logger) about(e *event, level slog.Level, message string, attrs ...slog.Attr) {
+	if !l.enabled(level) {
+		return
+	}
+	named := append([]slog.Attr{slog.String("event", l.identify(e))}, attrs...)
+	if level == slog.LevelWarn {
+		l.writeWarnings(l.warnings.add(l.ctx, warning{message, named}, l.writeWarnings))
+	} else {
+		l.write(level, message, named...)
 	}
 }
 
-func (r *run) identify(e *event) string {
+func (l *logger) writeWarnings(warnings []warning) {
+	for _, w := range warnings {
+		l.write(slog.LevelWarn, w.message, w.attrs...)
+	}
+}
+
+// identify returns the name of e in logs, errors and the Status.
+func (l *logger) identify(e *event) string {
 	id := e.keys.partition
-	if r.keyed {
+	if l.keyed {
 		id += "/" + e.keys.debounce
 	}
-	if r.user.logIdentifier != nil {
-		r.protect("LogIdentifier", func() { id = r.user.logIdentifier(e) })
+	if l.logIdentifier != nil {
+		l.protect("LogIdentifier", func() { id = l.logIdentifier(e) })
 	}
 	return id
 }
 
+// protect calls a user's hook, and logs its panic.
+func (l *logger) protect(hook string, call func()) {
+	if err := l.guard(call); err != nil {
+		l.write(slog.LevelError, "hook panicked", slog.String("hook", hook), errorAttr(err))
+	}
+}
+
+// guard is try that also notices runtime.Goexit.
+func (l *logger) guard(call func()) error {
+	returned := false
+	defer func() {
+		if !returned {
+			l.onGoexit()
+		}
+	}()
+	err := try(call)
+	returned = true
+	return err
+}
+
+func try(call func()) (err error) {
+	defer flux.Recover(&err)
+	call()
+	return nil
+}
+
 // errorAttr is the error, with the stack if it is a panic.
 func errorAttr(err error) slog.Attr {
-	var panicked *flux.PanicError
-	_ = try(func() { errors.As(err, &panicked) }) // The Unwrap of a nil pointer panics.
-	if panicked != nil {
+	if panicked, _ := findError[*flux.PanicError](err); panicked != nil {
 		return slog.Group("", "error", err, "stack", string(panicked.Stack))
 	}
 	return slog.Any("error", err)
-}
-
-func (r *run) logStart() { r.write(slog.LevelInfo, "initialising debouncing parallel flux") }
-
-func (r *run) logEmitted(e *event) { r.about(e, slog.LevelDebug, "emitted event") }
-
-func (r *run) logRefused(e *event, err error) {
-	r.about(e, slog.LevelWarn, "refused event", errorAttr(err))
-}
-
-func (r *run) logGroup(kind groupKind, key string, created bool, total int64) {
-	if !r.logs(slog.LevelDebug) {
-		return
-	}
-	message := [...]string{partitions: "terminated partition flux", debounceKeys: "terminated debounce flux"}[kind]
-	if created {
-		message = [...]string{partitions: "created partition flux", debounceKeys: "created debounce flux"}[kind]
-	}
-	r.write(slog.LevelDebug, message, slog.String("key", key), slog.Int64("total", total))
-}
-
-func (r *run) logSkipped(e *event) {
-	r.about(e, slog.LevelDebug, "skipped event, as the handler is disabled")
-}
-
-func (r *run) logProcessing(e *event, lag time.Duration) {
-	r.about(e, slog.LevelInfo, "processing event", slog.Duration("lag", lag))
-	if lag > r.props.MaxAllowedLag {
-		r.about(e, slog.LevelWarn, "handler is lagging", slog.Duration("lag", lag))
-	}
-}
-
-func (r *run) logProcessed(e *event, attempt Attempt) {
-	if attempt.Err != nil {
-		return
-	}
-	took := slog.Duration("took", attempt.Duration)
-	r.about(e, slog.LevelDebug, "processed event", took)
-	if limit := r.props.DebounceTime; limit > 0 && attempt.Duration > limit {
-		r.about(e, slog.LevelWarn, "handler is too slow", took)
-	}
-}
-
-func (h *handling) logRetry(signal operators.RetrySignal) {
-	h.run.about(h.event, slog.LevelWarn, "retrying event", slog.Int("retry", signal.TotalRetries+1), errorAttr(signal.Failure))
-}
-
-func (r *run) logFailed(e *event, attempts int, err error) {
-	r.about(e, slog.LevelError, "event failed", slog.Int("attempts", attempts), errorAttr(err))
-}
-
-func (r *run) logAbandoned(count int, cause error) {
-	if count > 0 {
-		r.write(slog.LevelWarn, "abandoned events", slog.Int("count", count), errorAttr(cause))
-	}
-}
-
-func (r *run) logPanic(hook string, err error) {
-	r.write(slog.LevelError, "hook panicked", slog.String("hook", hook), errorAttr(err))
-}
-
-func (r *run) logUnexpected(err error, _ any) {
-	if !r.ended() { // The source's own error reaches every partition.
-		r.write(slog.LevelError, "unexpected error in the pipeline", errorAttr(err))
-	}
 }

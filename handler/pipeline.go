@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
 )
 
 // A Pipeline is the stages of a [DebouncingParallelHandler] without its sink, for
@@ -32,9 +33,13 @@ func (p *Pipeline[E]) Name() string { return p.cfg.Name }
 // Stats returns the counts over all subscriptions to [Pipeline.CreateFlux].
 func (p *Pipeline[E]) Stats() Stats { return p.core.snapshot() }
 
+// Status reports what all those subscriptions are doing now. As a Pipeline outlives
+// them, its State is only ever Running or Disabled.
+func (p *Pipeline[E]) Status() Status { return p.core.status() }
+
 // Observe calls fn after each call of Handle, on its worker, until stop is called.
 // It is for metrics, and fn must be quick.
-func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.observe(fn) }
+func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.observers.add(fn) }
 
 // CreateFlux handles the events of source, and emits those that were handled or
 // skipped. Each subscription has partitions and limits of its own; all share the
@@ -48,31 +53,33 @@ func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.ob
 // once. That, or a cancel, abandons what is pending. OnOutcome hears of that, and
 // the discard hook does not.
 func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
-	return flux.Defer(func(ctx context.Context) flux.Flux[E] {
-		r := p.core.newRun(ctx)
-		return flux.Pipe(r.startForSubscriber(p.wrap(r, source)),
+	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
+		r := newRun(ctx, p.core)
+		return flux.Pipe2(r.start(throughGate(r, p.wrap(r, source))),
+			operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
 			operators.Handle(func(e *event, out *operators.SynchronousSink[E]) {
 				if e != nil {
 					out.Next(*valueOf[E](e))
 				}
-			}))
-	})
+			}),
+		)
+	}))
 }
 
 // Partition is the first stage on its own. It emits a Flux for each partition,
 // which completes once it has been idle for its time to live. It reports no outcomes.
 func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
-	return flux.Defer(func(ctx context.Context) flux.Flux[flux.Flux[E]] {
-		r := p.core.newRun(ctx)
+	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[flux.Flux[E]] {
+		r := newRun(ctx, p.core)
 		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(operators.Map(unwrap[E])))
-	})
+	}))
 }
 
 // Debounce is the second stage on its own. It emits the last event of each burst
 // of a debounce key, whatever its partition. It reports no outcomes.
 func (p *Pipeline[E]) Debounce(source flux.Flux[E]) flux.Flux[E] {
-	return flux.Defer(func(ctx context.Context) flux.Flux[E] {
-		r := p.core.newRun(ctx)
+	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
+		r := newRun(ctx, p.core)
 		return flux.Pipe2(p.wrap(r, source), r.debounceByKey(), operators.Map(unwrap[E]))
-	})
+	}))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/virtualtime"
 )
 
@@ -81,5 +82,32 @@ func TestPartitionEndsAnIdlePartition(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []job{a, a}, first)
 		assert.Equal(t, time.Second, r.vt.Elapsed())
+	})
+}
+
+func TestTheDiscardHookHearsOnlyOfTheUsersOwnValues(t *testing.T) {
+	virtualtime.Explore(t, 20, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		var discarded []any
+		ctx, cancel := context.WithCancel(flux.WithDiscard(ctx, func(v any) { discarded = append(discarded, v) }))
+		scheduler.AfterFunc(ctx, 100*ms, func(context.Context) { cancel() })
+		cfg := (&rig{}).config()
+		cfg.OnOutcome, cfg.Properties.RetryCount = nil, 0
+		cfg.Handle = func(ctx context.Context, j job) error {
+			if j.id == "inner" {
+				flux.Discard(ctx, "from Handle")
+			}
+			return errBoom
+		}
+		p, err := handler.NewPipeline(cfg)
+		require.NoError(t, err)
+		source := flux.Concat(flux.FromSlice(ownPartitions("p", 50, 0)), flux.Never[job]())
+		_, err = p.CreateFlux(source).Collect(ctx)
+		vt.Advance(0)
+		assert.Equal(t, context.Canceled, err)
+		assert.Empty(t, discarded)
+
+		_, err = p.CreateFlux(flux.Just(job{id: "inner"})).Collect(context.WithoutCancel(ctx))
+		require.NoError(t, err)
+		assert.Equal(t, []any{"from Handle"}, discarded)
 	})
 }

@@ -24,7 +24,7 @@ type Publisher struct {
 type listener interface {
 	Name() string
 	Shutdown(context.Context) error
-	offer(event any) (wanted bool, err error)
+	offer(ctx context.Context, event any, canWait bool) (wanted bool, err error)
 	beginShutdown()
 }
 
@@ -58,14 +58,24 @@ func Register[E any](p *Publisher, h *DebouncingParallelHandler[E]) error {
 // handler that refused, and matches its reason, such as [ErrFull] or [ErrClosed];
 // publishing again repeats the event for those that accepted it. If no handler is
 // registered for the event, the error matches [ErrNoHandler].
-func (p *Publisher) Publish(event any) error {
+func (p *Publisher) Publish(event any) error { return p.publish(context.Background(), event, false) }
+
+// PublishContext is [Publisher.Publish] with [DebouncingParallelHandler.Emit] in place of
+// TryEmit. It waits for room in each handler in turn, so it must not be called from Handle
+// or a hook, and it gives each handler ctx for its Config.Context. Once ctx has ended,
+// the handlers that have room still get the event, and the error names the others.
+func (p *Publisher) PublishContext(ctx context.Context, event any) error {
+	return p.publish(ctx, event, true)
+}
+
+func (p *Publisher) publish(ctx context.Context, event any, canWait bool) error {
 	p.mu.RLock()
 	listeners := p.listeners
 	p.mu.RUnlock()
 	var refusals []error
 	reached := false
 	for _, l := range listeners {
-		wanted, err := l.offer(event)
+		wanted, err := l.offer(ctx, event, canWait)
 		reached = reached || wanted
 		if err != nil {
 			refusals = append(refusals, fmt.Errorf("publishing %T to %q: %w", event, l.Name(), err))
@@ -102,11 +112,11 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (h *DebouncingParallelHandler[E]) offer(event any) (wanted bool, err error) {
+func (h *DebouncingParallelHandler[E]) offer(ctx context.Context, event any, canWait bool) (wanted bool, err error) {
 	if e, ok := event.(E); ok {
-		return true, h.TryEmit(e)
+		return true, h.emit(ctx, e, canWait)
 	}
 	return false, nil
 }
 
-func (h *DebouncingParallelHandler[E]) beginShutdown() { h.inlet.beginShutdown() }
+func (h *DebouncingParallelHandler[E]) beginShutdown() { h.source.beginShutdown() }

@@ -2,7 +2,11 @@ package handler_test
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -119,5 +123,39 @@ func TestASecondShutdownWaitsForAHookThatIsRunning(t *testing.T) {
 		assert.Error(t, r.Shutdown(r.endsAt(time.Second)))
 		require.NoError(t, r.Shutdown(r.ctx))
 		assert.Equal(t, map[string]handler.Outcome{"old": handler.Superseded, "new": handler.Abandoned}, r.outcomes())
+	})
+}
+
+// The logger stands in for the time that flushing and cancelling very many keys takes.
+func TestShutdownReturnsAtItsDeadlineHoweverLongTheStagesTake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := quietConfig()
+		cfg.Handle = func(ctx context.Context, _ string) error { <-ctx.Done(); return ctx.Err() }
+		cfg.Logger = slog.New(hookedLog(func(message string) {
+			if message == "terminated partition flux" {
+				time.Sleep(time.Second)
+			}
+		}))
+		var abandoned atomic.Int64
+		cfg.OnOutcome = func(_ context.Context, r handler.Result[string]) {
+			if r.Outcome == handler.Abandoned && r.Attempts == 0 {
+				abandoned.Add(1)
+			}
+		}
+		h, err := handler.New(t.Context(), cfg)
+		require.NoError(t, err)
+		for n := range 100 {
+			require.NoError(t, h.Emit(t.Context(), fmt.Sprint(n)))
+		}
+		synctest.Wait()
+
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), 50*ms)
+		defer cancel()
+		assert.Equal(t, context.DeadlineExceeded, h.Shutdown(ctx))
+		assert.Equal(t, 50*ms, time.Since(start))
+		assert.GreaterOrEqual(t, abandoned.Load(), int64(99))
+		time.Sleep(time.Hour)
+		assert.Equal(t, handler.Stats{Accepted: 100, Abandoned: 100, Enabled: true}, h.Stats())
 	})
 }

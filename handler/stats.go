@@ -1,9 +1,6 @@
 package handler
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Stats is a snapshot of a handler. In every one, Accepted is the sum of the five
 // outcomes and Pending.
@@ -41,22 +38,6 @@ func (s *Stats) count(outcome Outcome) {
 	}
 }
 
-func (c *core) snapshot() Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.stats
-	s.Pending = s.Accepted - s.Handled - s.Superseded - s.Skipped - s.Failed - s.Abandoned
-	for r := range c.runs {
-		s.Partitions += r.live[partitions].Load()
-		s.DebounceKeys += r.live[debounceKeys].Load()
-	}
-	if !c.keyed {
-		s.DebounceKeys = s.Partitions
-	}
-	s.Enabled = c.power.enabled.Load()
-	return s
-}
-
 // An Attempt describes one call of Handle that has returned.
 type Attempt struct {
 	// Number is 1 for an event's first call.
@@ -65,36 +46,4 @@ type Attempt struct {
 	Lag      time.Duration
 	Duration time.Duration
 	Err      error
-}
-
-type observer struct{ notify func(Attempt) }
-
-func (c *core) observe(fn func(Attempt)) (stop func()) {
-	added := &observer{fn}
-	c.changeObservers(func(all []*observer) []*observer { return append(all, added) })
-	return func() {
-		c.changeObservers(func(all []*observer) []*observer {
-			return slices.DeleteFunc(all, func(o *observer) bool { return o == added })
-		})
-	}
-}
-
-func (c *core) changeObservers(change func([]*observer) []*observer) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	changed := change(slices.Clone(c.currentObservers()))
-	c.observers.Store(&changed)
-}
-
-func (c *core) currentObservers() []*observer {
-	if all := c.observers.Load(); all != nil {
-		return *all
-	}
-	return nil
-}
-
-func (r *run) notifyObservers(attempt Attempt) {
-	for _, o := range r.currentObservers() {
-		r.protect("Observe", func() { o.notify(attempt) })
-	}
 }

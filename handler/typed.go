@@ -2,6 +2,7 @@ package handler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 // is missing there is nil here.
 type functions struct {
 	handle        func(context.Context, *event) error
-	onOutcome     func(context.Context, verdict)
+	onOutcome     func(context.Context, *event, result)
 	logIdentifier func(*event) string
 	timestamp     func(*event) time.Time
 	clear         func(*event)
@@ -28,14 +29,12 @@ func (c *Config[E]) functions() functions {
 		handle: func(ctx context.Context, e *event) error { return c.Handle(ctx, *valueOf[E](e)) },
 		clear:  func(e *event) { *valueOf[E](e) = *new(E) },
 	}
+	if c.Context != nil {
+		f.handle = c.handleInContext
+		f.clear = func(e *event) { *e.value.(*valueWithContext[E]) = valueWithContext[E]{} }
+	}
 	if c.OnOutcome != nil {
-		f.onOutcome = func(ctx context.Context, v verdict) {
-			result := Result[E]{Event: *valueOf[E](v.event), Outcome: v.outcome, Err: v.err, Attempts: v.attempts, Lag: v.lag}
-			if v.replacement != nil {
-				result.Replacement = *valueOf[E](v.replacement)
-			}
-			c.OnOutcome(ctx, result)
-		}
+		f.onOutcome = func(ctx context.Context, e *event, res result) { c.OnOutcome(ctx, resultOf[E](e, res)) }
 	}
 	if c.LogIdentifier != nil {
 		f.logIdentifier = func(e *event) string { return c.LogIdentifier(*valueOf[E](e)) }
@@ -46,23 +45,65 @@ func (c *Config[E]) functions() functions {
 	return f
 }
 
-func valueOf[E any](e *event) *E { return e.value.(*E) }
+func (c *Config[E]) handleInContext(ctx context.Context, e *event) error {
+	v := e.value.(*valueWithContext[E])
+	if ctx = c.Context(ctx, context.WithoutCancel(v.emitted)); ctx == nil {
+		return errors.New("Config.Context returned nil")
+	}
+	return c.Handle(ctx, v.value)
+}
 
-// newEvent works out both keys once, where a panic can still refuse the event.
-func (p *Pipeline[E]) newEvent(r *run, value E) (*event, error) {
-	e, _ := r.spares.Get().(*event)
+func resultOf[E any](e *event, res result) Result[E] {
+	typed := Result[E]{Event: *valueOf[E](e), Outcome: res.outcome, Err: res.err}
+	if e.attempts != nil {
+		typed.Attempts, typed.Lag = e.attempts.count, e.attempts.lag
+	}
+	if res.replacement != nil {
+		typed.Replacement = *valueOf[E](res.replacement)
+	}
+	return typed
+}
+
+// valueWithContext takes the place of a plain E if there is a Config.Context, so that
+// other handlers do not pay for the field.
+type valueWithContext[E any] struct {
+	value   E
+	emitted context.Context //nolint:containedctx // It is an argument kept for later.
+}
+
+func valueOf[E any](e *event) *E {
+	if value, plain := e.value.(*E); plain {
+		return value
+	}
+	return &e.value.(*valueWithContext[E]).value
+}
+
+// setValue stores value in e. If e is nil, it makes an event, with one allocation for both.
+func setValue[V any](e *event, value V) *event {
 	if e == nil {
 		together := &struct {
 			event event
-			value E
+			value V
 		}{}
 		e = &together.event
 		e.value = &together.value
 	}
-	*valueOf[E](e), e.emitted = value, r.elapsed()
+	*e.value.(*V) = value
+	return e
+}
+
+// newEvent works out both keys once, where a panic can still refuse the event.
+func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event, error) {
+	e, _ := r.spares.Get().(*event)
+	if p.cfg.Context == nil {
+		e = setValue(e, value)
+	} else {
+		e = setValue(e, valueWithContext[E]{value, emitted})
+	}
 	if err := p.setKeys(e, value); err != nil {
 		return nil, r.refuse(e, fmt.Errorf("handler %q: a key function failed: %w", r.name, err))
 	}
+	e.emitted = r.clock.elapsed() // Last, or a slow key function would use up the quiet period.
 	return e, nil
 }
 
@@ -80,8 +121,7 @@ func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
 	return flux.Pipe2(source,
 		operators.OnErrorStop[E](),
 		operators.Handle(func(value E, out *operators.SynchronousSink[*event]) {
-			if e, err := p.newEvent(r, value); err == nil {
-				e.progress.Or(letGoOf)
+			if e, err := p.newEvent(r.ctx, r, value); err == nil {
 				out.Next(e)
 			} else {
 				flux.Discard(r.ctx, value)
@@ -90,7 +130,7 @@ func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
 	)
 }
 
-// unwrap ends the journey of an event that the ledger does not follow.
+// unwrap ends the journey of an event that the tracker does not follow.
 func unwrap[E any](e *event) E {
 	e.group.release()
 	return *valueOf[E](e)

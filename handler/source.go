@@ -1,0 +1,157 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/scheduler"
+)
+
+// An emitSource is a run whose events come from Emit and TryEmit.
+type emitSource struct{ run *run }
+
+func startEmitSource(ctx context.Context, c *core) (s emitSource) {
+	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
+		s.run = newRun(ctx, c)
+		s.run.tracker.partitions.limit = c.props.MaxPendingPerPartition
+		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
+			s.run.gate.down = down
+			down.OnSubscribe(&s.run.gate)
+		}))
+	})).Subscribe(context.WithoutCancel(ctx), ignoreOutput{})
+	return s
+}
+
+// emit offers e to the gate. If canWait is set, it waits for room until ctx ends.
+func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
+	r := s.run
+	logged := r.log.enabled(slog.LevelDebug)
+	e.pinned = logged
+	again, err := r.gate.offer(e, canWait)
+	for again != nil {
+		e.delayed = true
+		gaveUp := scheduler.Await(s.onClock(ctx), again)
+		if again, err = r.gate.offer(e, true); again != nil && gaveUp != nil {
+			return r.refuse(e, gaveUp)
+		}
+	}
+	if err != nil {
+		return r.refuse(e, err)
+	}
+	if logged {
+		r.log.about(e, slog.LevelDebug, "emitted event")
+	}
+	return nil
+}
+
+// beginShutdown is the part of Shutdown that does not wait.
+func (s emitSource) beginShutdown() {
+	r := s.run
+	r.mu.Lock()
+	r.tracker.limits.lifted = true
+	r.gate.closeLocked()
+	r.gate.resumeAndUnlock()
+}
+
+func (s emitSource) shutDown(ctx context.Context) error {
+	r := s.run
+	s.beginShutdown()
+	err := scheduler.Await(s.onClock(ctx), r.ending.done)
+	if err == nil {
+		return nil
+	}
+	// Cancelling the stages takes time for every key, and the caller has none left.
+	defer r.inBackground(func(context.Context) { r.abort(err) })
+	r.end(err)
+	return cmp.Or(ctx.Err(), err)
+}
+
+// state is Running even if the handler is disabled.
+func (s emitSource) state() State {
+	r := s.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.ending.over:
+		return Stopped
+	case r.gate.closed:
+		return Draining
+	}
+	return Running
+}
+
+// onClock gives ctx the handler's clock if it has none, so that a wait with a
+// plain context drives virtual time, and does not hang beside it.
+func (s emitSource) onClock(ctx context.Context) context.Context {
+	return withFallback{ctx, s.run.ctx}
+}
+
+// withFallback is a context that looks in a second one for the values that it lacks.
+//
+//nolint:containedctx // It is a context.
+type withFallback struct {
+	context.Context
+	fallback context.Context
+}
+
+func (c withFallback) Value(key any) any {
+	if value := c.Context.Value(key); value != nil {
+		return value
+	}
+	return c.fallback.Value(key)
+}
+
+// ignoreOutput keeps a pipeline running. Outcomes have been reported on the way.
+type ignoreOutput struct{}
+
+func (ignoreOutput) OnSubscribe(s flux.Subscription) { s.Request(flux.Unbounded) }
+func (ignoreOutput) OnNext(*event)                   {}
+func (ignoreOutput) OnError(error)                   {}
+func (ignoreOutput) OnComplete()                     {}
+
+// A fluxSource is the Subscriber that feeds a run's gate from a Flux.
+type fluxSource struct{ run *run }
+
+// throughGate returns the events of source as the gate of r passes them on.
+func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
+	return flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
+		r.mu.Lock()
+		r.gate.down = down
+		r.gate.delivering = true // Nothing may be signalled or requested before OnSubscribe.
+		r.mu.Unlock()
+		source.Attach(r.ctx, fluxSource{r})
+	})
+}
+
+func (s fluxSource) OnSubscribe(source flux.Subscription) {
+	r := s.run
+	r.mu.Lock()
+	r.gate.source = source
+	r.mu.Unlock()
+	r.gate.down.OnSubscribe(&r.gate)
+	r.mu.Lock()
+	r.gate.stepDownAndUnlock()
+}
+
+func (s fluxSource) OnNext(e *event) {
+	s.run.mu.Lock()
+	s.run.gate.acceptAndUnlock(e)
+}
+
+func (s fluxSource) OnError(err error) {
+	r := s.run
+	r.mu.Lock()
+	r.gate.source = nil
+	r.mu.Unlock()
+	r.abort(err)
+}
+
+func (s fluxSource) OnComplete() {
+	r := s.run
+	r.mu.Lock()
+	r.gate.source = nil
+	r.gate.closeLocked()
+	r.gate.resumeAndUnlock()
+}
