@@ -58,6 +58,7 @@ func (r *run) sampleTimeout() flux.Operator[*event, *event] {
 		MaxWait: r.props.MaxWait,
 		Merge:   r.supersede,
 		Arrival: r.clock.arrival,
+		InOrder: true, // Guarantee 1 promises the order, and PublishOn comes next, so nothing below blocks.
 	})
 }
 
