@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"text/tabwriter"
 	"time"
 
@@ -25,7 +26,8 @@ import (
 const traceHorizon = 10*time.Second + time.Nanosecond
 
 // TestReactorTraces replays scenarios that were recorded on Reactor, and expects
-// the same signals at the same times. testdata/README.md defines the format.
+// the same signals at the same times, in both modes of virtual time.
+// testdata/README.md defines the format.
 // SLUICE_TRACES names a file to run in place of those in testdata.
 func TestReactorTraces(t *testing.T) {
 	for _, path := range traceFiles(t) {
@@ -34,7 +36,12 @@ func TestReactorTraces(t *testing.T) {
 		scenarios, err := parseTraces(path, string(text))
 		assert.NoError(t, err)
 		for _, scenario := range scenarios {
-			t.Run(scenario.Name, scenario.verify)
+			t.Run(scenario.Name, func(t *testing.T) {
+				t.Run("Standalone", func(t *testing.T) { scenario.verify(t) })
+				t.Run("InBubble", func(t *testing.T) {
+					synctest.Test(t, func(t *testing.T) { scenario.verify(t, virtualtime.InBubble()) })
+				})
+			})
 		}
 	}
 }
@@ -57,7 +64,7 @@ func traceFiles(t *testing.T) []string {
 	return []string{path}
 }
 
-func (s traceScenario) verify(t *testing.T) {
+func (s traceScenario) verify(t *testing.T, mode ...virtualtime.Option) {
 	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		subscriptions := 0
 		source := s.Source.build(0).Transform(operators.DoOnSubscribe[int64](func() { subscriptions++ }))
@@ -77,7 +84,7 @@ func (s traceScenario) verify(t *testing.T) {
 			t.Errorf("%s: the signals differ\n%s\n%s", s.place, tracesSideBySide(want, got), s.text)
 		}
 		assert.Equal(t, s.Want.Subscriptions, subscriptions, "%s: subscriptions to the source", s.place)
-	})
+	}, mode...)
 }
 
 // traceObserver plays a scenario's requests and cancel, and records the signals.

@@ -1,6 +1,7 @@
 package virtualtime
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"reflect"
@@ -15,15 +16,23 @@ import (
 const shownTimers = 8
 
 // stuck is the error for a goal that was not met.
-func (s *Scheduler) stuck(g *goal) error { return fmt.Errorf("%w: %s", ErrStuck, s.whyStuck(g)) }
+func (s *Scheduler) stuck(g *goal) error {
+	return cmp.Or(s.whyHalted(), fmt.Errorf("%w: %s", ErrStuck, s.whyStuck(g)))
+}
 
 func (s *Scheduler) whyStuck(g *goal) string {
-	if g.exhausted {
+	switch halted := s.whyHalted(); {
+	case halted != nil:
+		return "the clock has stopped: " + halted.Error()
+	case g.exhausted:
 		return fmt.Sprintf("at %v the budget of %d tasks is used up, with no end in sight; "+
 			"if that many are expected, raise the TaskBudget%s", s.Elapsed(), g.spent, s.describePending())
+	case s.cfg.inBubble:
+		return fmt.Sprintf("at %v Sluice has had nothing to run for %v, so the wait is taken to be endless; "+
+			"if a timer of your own is to end it later, raise the Horizon%s", s.Elapsed(), s.cfg.horizon, s.describePending())
 	}
 	return fmt.Sprintf("at %v nothing is left to run, so the wait would never end "+
-		"(channels, time.Sleep and goroutines are outside virtual time)%s", s.Elapsed(), s.describePending())
+		"(channels, time.Sleep and goroutines are outside virtual time, unless the test uses InBubble)%s", s.Elapsed(), s.describePending())
 }
 
 // describePending lists the unfinished work, each item on a new line.
@@ -40,9 +49,12 @@ func (s *Scheduler) describePending() string {
 		}
 		fmt.Fprintf(&text, "\n\tpending: %s, %s", describe(t.Task), due)
 	}
-	parked := s.parked()
-	for _, w := range parked[:min(len(parked), shownTimers)] {
-		fmt.Fprintf(&text, "\n\tparked in Await or Sleep: %s", describe(w.task))
+	parked, how := s.mode.blockedLocked(), "parked in Await or Sleep"
+	if s.cfg.inBubble {
+		how = "blocked"
+	}
+	for _, task := range parked[:min(len(parked), shownTimers)] {
+		fmt.Fprintf(&text, "\n\t%s: %s", how, describe(task))
 	}
 	for _, rest := range []struct {
 		count int
@@ -50,7 +62,7 @@ func (s *Scheduler) describePending() string {
 	}{
 		{len(timers) - shownTimers, "later timers"},
 		{len(parked) - shownTimers, "other parked tasks"},
-		{s.queued(), "tasks waiting for a worker"},
+		{s.queuedLocked(), "tasks waiting for a worker"},
 	} {
 		if rest.count > 0 {
 			fmt.Fprintf(&text, "\n\t%s: %d", rest.what, rest.count)

@@ -3,9 +3,7 @@ package virtualtime
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"iter"
-	"slices"
+	goruntime "runtime"
 	"time"
 
 	"github.com/sluice/sluice/internal/env"
@@ -14,124 +12,87 @@ import (
 // endOfTime leaves out the timers that are set never to fire.
 const endOfTime = env.Never - 1
 
-// A goal says when the test's goroutine stops driving. Even once it is met, the
-// current instant is finished, so that the test finds a settled state.
+// A mode is how time passes and how tasks wait: on a clock of the Scheduler's own
+// ([standalone]), or on that of a synctest bubble ([bubble]). Both take their tasks
+// from [Scheduler.next], so they have one order.
+type mode interface {
+	elapsed() time.Duration
+	// moveTo puts the clock forward to t, before which nothing is due.
+	moveTo(t time.Duration)
+	// drive runs tasks until g is finished, while the caller waits.
+	drive(g *goal)
+	// await blocks until w is over and its turn has come, or returns why it gave up.
+	await(ctx context.Context, w *wait) error
+	// watch arranges for w to be over when ctx ends. The caller calls stop afterwards.
+	watch(ctx context.Context, w *wait) (stop func())
+	// notify says that there may be a new task to run, or that a goal may be met.
+	notify()
+	// close runs what must finish before the test does.
+	close(w *watchdog)
+
+	// endWaitsLocked ends the waits that are over and cannot say so themselves.
+	endWaitsLocked()
+	// blockedLocked returns the tasks that have started and not returned, oldest first.
+	blockedLocked() []env.Task
+}
+
+// A goal says how long the test's goroutine waits for tasks to run. Even once it is
+// met, the current instant is finished, so that the test finds a settled state.
 type goal struct {
 	until    time.Duration
 	met      func() bool // nil when only the time matters
+	wait     *wait       // the call of Await or Sleep that this is for, if any
 	watchdog *watchdog   // in place of the Scheduler's
 
+	instant   time.Duration // when the last task was due
 	spent     int
 	reached   bool // met has reported true, and is not asked again
 	exhausted bool
 }
 
-// A carrier is a coroutine that runs one task after another. When a task parks it
-// keeps its carrier, and another takes over; so a task that does not park costs
-// no switch.
-type carrier struct {
-	resume func() (env.Task, bool)
-	yield  func(env.Task) bool
-	task   env.Task // the one it is running
-}
-
-// A wait is a parked task, or a watch on a context. Channels cannot call back, so
-// waits are polled between tasks.
-type wait struct {
-	done, cancelled <-chan struct{}
-	timer           env.Timer // set once it is over
-	carrier         *carrier  // of a parked task
-	task            env.Task  // the one that is parked
-	watcher         func()
-}
-
-func (w *wait) Run() { w.watcher() }
-
-func (w *wait) String() string {
-	if w.carrier != nil {
-		return describe(w.task) + ", after a wait"
-	}
-	return "the end of a context"
-}
-
+// drive runs tasks until g is finished. If one of them panics or calls runtime.Goexit,
+// so does drive.
 func (s *Scheduler) drive(g *goal) {
-	s.mu.Lock()
-	nested := s.goal != nil
-	if !nested {
-		s.goal = g
+	if env.Closed(s.halted) {
+		return
 	}
-	s.mu.Unlock()
-	if nested {
+	sole := s.goal.CompareAndSwap(nil, g)
+	if sole {
+		defer s.goal.Store(nil)
+	}
+	if g.wait == nil && (!sole || s.cfg.inBubble) && currentCaller() == sluicesGoroutine {
 		panic("virtualtime: only the test's goroutine may move the clock; in a task, use scheduler.Sleep")
 	}
-	defer func() {
-		s.mu.Lock()
-		s.goal, s.current = nil, nil
-		s.mu.Unlock()
-	}()
-	if w := cmp.Or(g.watchdog, s.watchdog); w != nil {
+	if !sole {
+		s.halt(errTwoGoroutines)
+		return
+	}
+	if w := cmp.Or(g.watchdog, s.watchdog); w != nil && !s.cfg.inBubble {
 		defer w.watch(&s.cfg)()
 	}
-	for task := s.next(); task != nil; {
-		c := parkedCarrier(task)
-		if c == nil {
-			c = s.newCarrier(task)
-		}
-		s.setCurrent(c)
-		if task, _ = c.resume(); task != nil {
-			c.resume() // It met a parked task's turn, and has no more to do.
-		} else {
-			task = s.next()
-		}
+	s.mode.drive(g)
+	if exit := s.exit.Swap(nil); exit != nil {
+		exit.repeat()
 	}
 }
 
-func (s *Scheduler) setCurrent(c *carrier) {
-	s.mu.Lock()
-	s.current = c
-	s.mu.Unlock()
-}
-
-func parkedCarrier(task env.Task) *carrier {
-	if w, ok := task.(*wait); ok {
-		return w.carrier
-	}
-	return nil
-}
-
-func (s *Scheduler) newCarrier(task env.Task) *carrier {
-	c := &carrier{}
-	c.resume, _ = iter.Pull(func(yield func(env.Task) bool) {
-		c.yield = yield
-		for ; task != nil; task = s.next() {
-			if parkedCarrier(task) != nil {
-				yield(task)
-				return
-			}
-			c.task = task
-			task.Run()
-		}
-	})
-	return c
-}
-
-// next moves the clock to the next task that the goal allows, and returns it.
-func (s *Scheduler) next() env.Task {
-	g := s.goal
+// next returns the task to run next, or nil if g allows none that is due by limit. It
+// moves the clock to when that task is due.
+func (s *Scheduler) next(g *goal, limit time.Duration) env.Task {
 	g.reached = g.reached || g.met != nil && g.met()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.poll()
+	s.queueEndedWaitsLocked()
 	now := s.Elapsed()
 	if g.reached {
 		g.until = now
 	}
-	t := s.heap.First(g.until)
-	if t == nil {
+	t := s.heap.First(min(g.until, limit))
+	if t == nil || s.haltedBy != nil {
 		return nil
 	}
-	if t.Due() > now && g.met == nil {
-		g.spent = 0
+	if t.Due() > g.instant && g.met == nil {
+		g.instant, g.spent = t.Due(), 0
 	}
 	if g.spent >= s.cfg.budget {
 		g.exhausted = true
@@ -141,7 +102,7 @@ func (s *Scheduler) next() env.Task {
 	s.ran++
 	if t.Due() > now {
 		now = t.Due()
-		s.moveTo(now)
+		s.mode.moveTo(now)
 	}
 	if s.order != nil && !s.closing {
 		t = s.order.choose(s.heap.DueBy(now), now)
@@ -150,76 +111,28 @@ func (s *Scheduler) next() env.Task {
 	return t.Task
 }
 
-// poll makes the waits that are over due now.
-func (s *Scheduler) poll() {
-	s.waits = slices.DeleteFunc(s.waits, func(w *wait) bool {
-		over := env.Closed(w.done) || env.Closed(w.cancelled) || s.closing && w.carrier != nil
-		if over {
-			w.timer.Task = w
-			s.heap.Set(&w.timer, s.Elapsed())
+// An exit is a panic or a runtime.Goexit, on its way from one of the Scheduler's
+// goroutines to the test's. That is where t.Fatal must end up, and where a panic can be
+// told apart by test and by seed.
+type exit struct{ panicked any }
+
+// carryExit calls fn. If fn panics or ends the goroutine, it keeps that for
+// [Scheduler.drive] to repeat, and calls exited.
+func (s *Scheduler) carryExit(fn, exited func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			s.exit.CompareAndSwap(nil, &exit{recover()})
+			exited()
 		}
-		return over
-	})
+	}()
+	fn()
+	returned = true
 }
 
-// interrupt runs the watchers of the contexts that have ended, for when a task that
-// does not return keeps poll from doing so.
-func (s *Scheduler) interrupt() {
-	var watchers []func()
-	s.mu.Lock()
-	s.waits = slices.DeleteFunc(s.waits, func(w *wait) bool {
-		over := w.watcher != nil && env.Closed(w.cancelled)
-		if over {
-			watchers = append(watchers, w.watcher)
-		}
-		return over
-	})
-	s.mu.Unlock()
-	for _, watcher := range watchers {
-		watcher()
+func (e *exit) repeat() {
+	if e.panicked != nil {
+		panic(e.panicked)
 	}
-}
-
-func (s *Scheduler) parked() []*wait {
-	return slices.DeleteFunc(slices.Clone(s.waits), func(w *wait) bool { return w.carrier == nil })
-}
-
-// await parks the running task or, if there is none, drives the clock.
-func (s *Scheduler) await(ctx context.Context, done <-chan struct{}) error {
-	cancelled := ctx.Done()
-	g := &goal{until: endOfTime, met: func() bool { return env.Closed(done) || env.Closed(cancelled) }}
-	if !g.met() && !s.park(&wait{done: done, cancelled: cancelled}) {
-		s.drive(g)
-	}
-	switch {
-	case env.Closed(done):
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case s.isClosing():
-		return fmt.Errorf("%w: the test is over", ErrStuck)
-	}
-	return s.stuck(g)
-}
-
-// park suspends the running task until w is over. It reports whether there was one.
-func (s *Scheduler) park(w *wait) bool {
-	s.mu.Lock()
-	w.carrier = s.current
-	suspend := w.carrier != nil && !s.closing
-	if suspend {
-		w.task = unwrap(w.carrier.task)
-		s.waits = append(s.waits, w)
-	}
-	s.mu.Unlock()
-	if suspend {
-		w.carrier.yield(nil)
-	}
-	return w.carrier != nil
-}
-
-func (s *Scheduler) isClosing() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.closing
+	goruntime.Goexit()
 }

@@ -35,7 +35,7 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 	const function = "virtualtime.Explore"
 	check.Positive(function, "runs", runs)
 	check.NotNil(function, "test", test != nil)
-	cfg := configure(function, ofScheduler, opts)
+	cfg := configure(function, ofTest, opts)
 	if text := os.Getenv(seedVariable); text != "" {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
@@ -57,8 +57,7 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 // exploreOnce reports whether the run passed.
 func exploreOnce(t testing.TB, cfg config, test func(context.Context, *Scheduler), run, runs int) (passed bool) {
 	t.Helper()
-	vt := newScheduler(cfg)
-	vt.order = newOrder(cfg.seed)
+	vt := newScheduler(t, cfg, newOrder(cfg.seed))
 	defer func() { // Deferred, so that it follows t.Fatal or a panic too.
 		t.Helper()
 		if !passed && !t.Skipped() {

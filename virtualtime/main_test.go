@@ -1,18 +1,25 @@
 package virtualtime_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/sluice/sluice/virtualtime"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const day = 24 * time.Hour
 
 var errBoom = errors.New("boom")
 
@@ -58,4 +65,20 @@ func failureOf(t *testing.T, test func(testing.TB)) string {
 	failures := (&recorder{TB: t}).run(test)
 	require.NotEmpty(t, failures, "it passed")
 	return strings.Join(failures, "\n")
+}
+
+// inBothModes runs test with the options of each mode.
+func inBothModes(t *testing.T, test func(t *testing.T, mode ...virtualtime.Option)) {
+	t.Run("Standalone", func(t *testing.T) { test(t) })
+	t.Run("InBubble", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) { test(t, virtualtime.InBubble()) })
+	})
+}
+
+// runInBubble is virtualtime.Run in a bubble of its own.
+func runInBubble(t *testing.T, test func(*testing.T, context.Context, *virtualtime.Scheduler), opts ...virtualtime.Option) {
+	synctest.Test(t, func(t *testing.T) {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) { test(t, ctx, vt) },
+			append(opts, virtualtime.InBubble())...)
+	})
 }

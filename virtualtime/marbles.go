@@ -77,7 +77,7 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 	}
 	g.until = min(env.Later(origin, m.time(max(last, 0))), endOfTime)
 	if p.drive(g); !g.reached && !g.exhausted {
-		p.vt.moveTo(g.until)
+		p.vt.mode.moveTo(g.until)
 	}
 	if ends && end.kind == onCancel {
 		p.cancel()

@@ -13,6 +13,7 @@ const (
 	defaultBudget = 5_000_000
 	// defaultPatience is the real time for which one task may keep a test waiting.
 	defaultPatience = 5 * time.Second
+	defaultHorizon  = 30 * 24 * time.Hour
 )
 
 // An Option configures a [Scheduler], or the subscription that [Verify] or
@@ -24,6 +25,9 @@ type config struct {
 	seed     uint64
 	budget   int
 	patience time.Duration
+	horizon  time.Duration
+	inBubble bool
+	startSet bool
 
 	ctx        context.Context //nolint:containedctx // It is an argument kept for later.
 	demand     int64
@@ -37,6 +41,7 @@ type scope int
 
 const (
 	ofScheduler scope = iota
+	ofTest            // a Scheduler that ends with a test
 	ofSubscription
 	ofDiagram
 	scopes
@@ -59,6 +64,7 @@ func configure(function string, widest scope, opts []Option) config {
 		start:    time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC),
 		budget:   defaultBudget,
 		patience: defaultPatience,
+		horizon:  defaultHorizon,
 		ctx:      context.Background(),
 		demand:   flux.Unbounded,
 	}
@@ -71,13 +77,40 @@ func configure(function string, widest scope, opts []Option) config {
 			panic(function + ": the option " + name + " does not apply here")
 		}
 	}
+	if cfg.inBubble && cfg.startSet {
+		panic(function + ": the option StartAt does not apply with InBubble, as the bubble sets the clock")
+	}
 	return cfg
 }
 
+// InBubble makes the clock of a testing/synctest bubble the virtual clock. Give it to
+// [Run], [Explore], [Verify] or [Marbles.Expect], called inside synctest.Test. Channels,
+// goroutines, time.Sleep and context.WithTimeout are then inside virtual time too.
+//
+// Sluice's tasks still start one at a time, in their fixed or explored order: each starts
+// when every other goroutine is blocked. They run whatever the test is waiting for, so
+// the test may receive from a channel or call time.Sleep. Goroutines that the user's own
+// channels or timers wake at one instant run first, and in Go's order, which varies.
+//
+// The Scheduler calls synctest.Wait, and only one goroutine may. So call
+// [Scheduler.Advance] with 0 in its place, and let scripts that overlap share one
+// Scheduler through [WithContext].
+func InBubble() Option {
+	return option{"InBubble", ofTest, func(cfg *config) { cfg.inBubble = true }}
+}
+
+// Horizon sets how long a wait in a bubble may last while Sluice has nothing to run. The
+// wait then fails with [ErrStuck]. It cannot fail at once, as it does outside a bubble,
+// because a timer that Sluice cannot see may yet end it. The default is 30 days.
+func Horizon(d time.Duration) Option {
+	check.Positive("virtualtime.Horizon", "d", d)
+	return option{"Horizon", ofScheduler, func(cfg *config) { cfg.horizon = d }}
+}
+
 // StartAt sets the time on the clock at the start. The default is midnight UTC on
-// 1 January 2000.
+// 1 January 2000. It cannot be given with [InBubble].
 func StartAt(t time.Time) Option {
-	return option{"StartAt", ofScheduler, func(cfg *config) { cfg.start = t }}
+	return option{"StartAt", ofScheduler, func(cfg *config) { cfg.start, cfg.startSet = t, true }}
 }
 
 // Seed chooses the random numbers that jitter uses, and the first seed that
@@ -90,11 +123,11 @@ func Seed(seed uint64) Option {
 // of [Scheduler.Advance], before it is taken to be endless. It is also how many
 // values may wait for a script's next step. The default is 5,000,000.
 //
-// A script, [Run] and [Explore] give a task five seconds of real time to return, or a
-// microsecond for each task in the budget if that is more. Then they fail the test and
-// cancel its context, and panic if that has not ended the task after as long again.
-// In a script, each value that arrives starts that time anew. The test's own goroutine
-// is not timed, and in a testing/synctest bubble the bubble's clock counts as real.
+// Outside a bubble, [Run], [Explore] and scripts also fail the test if one task runs for
+// five seconds of real time, or for a microsecond for each task in the budget if that is
+// more. They cancel the task's context, and panic if it has still not returned after the
+// same time again. In a script, each value that arrives starts that time anew. The test's
+// own goroutine is not timed, nor, on Linux, is time spent waiting for a core.
 func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
 	return option{"TaskBudget", ofScheduler, func(cfg *config) {

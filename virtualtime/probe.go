@@ -86,10 +86,12 @@ type arrival[T any] struct {
 func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 	p := &probe[T]{t: t, ctx: cfg.ctx, demand: cfg.demand}
 	if r, ok := env.RuntimeOf(cfg.ctx).(*runtime); !ok {
-		p.vt, p.owner = newScheduler(cfg), true
+		p.vt, p.owner = newScheduler(t, cfg, nil), true
 		p.ctx = p.vt.Context(cfg.ctx)
 	} else if name := cfg.given[ofScheduler]; name != "" {
 		panic(function + ": the context has a Scheduler already, so give " + name + " to that")
+	} else if cfg.inBubble && !r.cfg.inBubble {
+		panic(function + ": the context has a Scheduler already, so give InBubble to that")
 	} else {
 		p.vt = (*Scheduler)(r)
 	}
@@ -114,6 +116,7 @@ func (s subscriptionSpy[T]) OnSubscribe(up flux.Subscription) {
 	s.p.mu.Lock()
 	s.p.subscribed = true
 	s.p.mu.Unlock()
+	s.p.vt.mode.notify()
 	s.Subscriber.OnSubscribe(up)
 }
 
@@ -141,6 +144,7 @@ func (p *probe[T]) OnNext(v T) {
 		p.values.Push(arrival[T]{v, p.vt.Elapsed()})
 	}
 	p.mu.Unlock()
+	p.vt.mode.notify()
 	if !requested {
 		p.abort(onFault, fmt.Errorf("value %s, which was not requested (Reactive Streams rule 1.1)", show(v)))
 	} else if !room {
@@ -159,6 +163,7 @@ func (p *probe[T]) end(k kind, err error) (first bool) {
 	defer p.mu.Unlock()
 	if first = p.ending == nil; first {
 		p.ending = &signal[T]{kind: k, at: p.vt.Elapsed(), err: err}
+		p.vt.mode.notify()
 	}
 	return first
 }
@@ -283,8 +288,10 @@ func (p *probe[T]) release() {
 	for _, t := range p.timers {
 		p.lane.Stop(t)
 	}
-	p.cancel()
 	if p.owner {
-		p.vt.close(p.watchdog())
+		defer p.vt.close(p.watchdog())
+	} else {
+		defer p.vt.reportFault(p.t)
 	}
+	p.cancel()
 }

@@ -14,20 +14,21 @@ import (
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	check.NotNil("virtualtime.Run", "test", test != nil)
-	newScheduler(configure("virtualtime.Run", ofScheduler, opts)).run(t, test)
+	newScheduler(t, configure("virtualtime.Run", ofTest, opts), nil).run(t, test)
 }
 
 // run reports whether test left nothing behind.
 func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bool {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
+	s.cancelRun = cancel
 	s.watchdog = &watchdog{
 		t:        t,
 		progress: s.tasksRun,
 		fail:     func(err error) { t.Errorf("virtualtime: the context was cancelled to end %v", err) },
 		cancel: func() {
 			cancel()
-			s.interrupt()
+			s.flushWatchers()
 		},
 	}
 	defer s.close(s.watchdog)
@@ -37,18 +38,13 @@ func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bo
 		t.Errorf("%v", err)
 		return false
 	}
+	if s.whyHalted() != nil {
+		return false // Work is bound to be left over, and close says why.
+	}
 	if s.Pending() > 0 {
 		t.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
 			s.Elapsed(), s.describePending())
 		return false
 	}
 	return true
-}
-
-// close lets parked tasks return, so that none of their goroutines outlives the test.
-func (s *Scheduler) close(w *watchdog) {
-	s.mu.Lock()
-	s.closing = true
-	s.mu.Unlock()
-	s.drive(&goal{until: s.Elapsed(), watchdog: w})
 }

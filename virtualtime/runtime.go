@@ -2,11 +2,9 @@ package virtualtime
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/env"
-	"github.com/sluice/sluice/internal/queue"
 )
 
 // cores is what GOMAXPROCS is taken to be, so that no result depends on the machine.
@@ -29,26 +27,18 @@ func (r *runtime) Random() float64 {
 	return r.random.Float64()
 }
 
+func (r *runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
+	return (*Scheduler)(r).submit(p, task, refusable)
+}
+
 func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
-	return (*Scheduler)(r).await(ctx, done)
+	return (*Scheduler)(r).await(ctx, &wait{done: done})
 }
 
 func (r *runtime) Go(task env.Task) { r.Submit(r.anywhere, task, false) }
 
 func (r *runtime) Watch(ctx context.Context, fn func()) func() bool {
-	w := &wait{cancelled: ctx.Done(), watcher: fn}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.waits = append(r.waits, w)
-	return func() bool {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if i := slices.Index(r.waits, w); i >= 0 {
-			r.waits = slices.Delete(r.waits, i, i+1)
-			return true
-		}
-		return r.heap.Remove(&w.timer)
-	}
+	return (*Scheduler)(r).watch(ctx, fn)
 }
 
 func (r *runtime) NewTimers(*env.Pipeline) env.Timers {
@@ -72,12 +62,13 @@ func (l *lane) Set(t *env.Timer, due time.Duration) bool {
 	l.r.mu.Lock()
 	defer l.r.mu.Unlock()
 	t.Lane = l.id
-	return l.r.heap.Set(t, max(due, l.Elapsed()))
+	return (*Scheduler)(l.r).setTimerLocked(t, due)
 }
 
 func (l *lane) Stop(t *env.Timer) bool {
 	l.r.mu.Lock()
 	defer l.r.mu.Unlock()
+	l.r.mode.notify()
 	return l.r.heap.Remove(t)
 }
 
@@ -89,69 +80,3 @@ func (l *lane) Pending(t *env.Timer) bool {
 
 // HandOff has nothing to do, as a task that waits is parked.
 func (l *lane) HandOff() {}
-
-// A standIn takes the place of a pool that has work.
-type standIn struct {
-	busy    int
-	waiting queue.Queue[env.Task]
-}
-
-// A job is a task that has a worker.
-type job struct {
-	timer env.Timer
-	r     *runtime
-	pool  *env.Pool
-	task  env.Task
-}
-
-func (r *runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	in := r.pools[p]
-	if in == nil {
-		in = &standIn{}
-		r.pools[p] = in
-	}
-	workers := p.Limits().MaxWorkers(cores)
-	switch {
-	case in.busy < workers:
-		in.busy++
-		j := &job{r: r, pool: p, task: task}
-		j.timer.Task = j
-		r.heap.Set(&j.timer, r.elapsed())
-	case refusable && p.Limits().Full(in.busy+in.waiting.Len(), workers):
-		return false
-	default:
-		in.waiting.Push(task)
-	}
-	return true
-}
-
-func (j *job) Run() {
-	j.task.Run()
-	r := j.r
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if in := r.pools[j.pool]; in.waiting.Len() > 0 {
-		j.task = in.waiting.Pop()
-		r.heap.Set(&j.timer, r.elapsed())
-	} else if in.busy--; in.busy == 0 {
-		delete(r.pools, j.pool)
-	}
-}
-
-// unwrap returns what task is running now, as a job goes on to other tasks.
-func unwrap(task env.Task) env.Task {
-	if j, ok := task.(*job); ok {
-		return j.task
-	}
-	return task
-}
-
-// queued is the number of tasks that wait for a worker. It needs the lock.
-func (s *Scheduler) queued() (n int) {
-	for _, in := range s.pools {
-		n += in.waiting.Len()
-	}
-	return n
-}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/sluice/sluice/internal/check"
@@ -15,45 +16,68 @@ import (
 // ErrStuck is matched by the error of a wait that virtual time cannot end.
 var ErrStuck = errors.New("virtualtime: stuck")
 
-// A Scheduler is a virtual clock, with the timers and tasks that wait on it. They
-// run only while the test's goroutine is advancing it or waiting. It is also a
+// A Scheduler is a virtual clock, with the timers and tasks that wait on it. They run
+// only while the test's goroutine is advancing the clock or waiting. It is also a
 // scheduler.Scheduler, with any number of workers.
 type Scheduler struct {
-	cfg      config
-	watchdog *watchdog    // nil unless there is a test to fail
-	now      atomic.Int64 // a time.Duration since the start
+	cfg       config
+	mode      mode
+	made      time.Time // in real time
+	watchdog  *watchdog // nil outside Run
+	cancelRun func()    // nil outside Run
+	anywhere  *env.Pool
 
-	mu       sync.Mutex
-	heap     env.Heap
-	pools    map[*env.Pool]*standIn // those that have work
-	waits    []*wait
-	random   *rand.Rand
-	order    *order // nil unless exploring
-	ran      int
-	lanes    int32
-	goal     *goal    // what the test's goroutine is driving towards
-	current  *carrier // nil unless a task is running
-	closing  bool     // parked tasks are being let go
-	anywhere *env.Pool
+	goal   atomic.Pointer[goal] // what the test's goroutine is waiting for
+	exit   atomic.Pointer[exit] // what it has yet to repeat
+	halted chan struct{}
+
+	mu        sync.Mutex
+	heap      env.Heap
+	pools     map[*env.Pool]*virtualPool // those that have work
+	waits     map[*wait]bool             // those not yet in the heap, and whether each is in ended
+	ended     []*wait
+	waitsMade uint64
+	deadlines map[time.Time]time.Duration // see latestDue
+	random    *rand.Rand
+	order     *order // nil unless exploring
+	ran       int
+	lanes     int32
+	closing   bool // parked tasks are being let go
+	fault     error
+	haltedBy  error
 }
 
 // New returns a Scheduler at its start time. [Run] also checks for leftover work.
 func New(opts ...Option) *Scheduler {
-	return newScheduler(configure("virtualtime.New", ofScheduler, opts))
+	return newScheduler(nil, configure("virtualtime.New", ofScheduler, opts), nil)
 }
 
-func newScheduler(cfg config) *Scheduler {
-	return &Scheduler{
-		cfg:      cfg,
-		pools:    map[*env.Pool]*standIn{},
-		random:   newRandom(cfg.seed, jitterStream),
-		anywhere: env.NewPool(env.Limits{Workers: 1 << 30}),
+// newScheduler needs t only in a bubble, where the Scheduler must be closed.
+func newScheduler(t testing.TB, cfg config, order *order) *Scheduler {
+	s := &Scheduler{
+		cfg:       cfg,
+		made:      time.Now(),
+		anywhere:  env.NewPool(env.Limits{Workers: 1 << 30}),
+		halted:    make(chan struct{}),
+		pools:     map[*env.Pool]*virtualPool{},
+		waits:     map[*wait]bool{},
+		deadlines: map[time.Time]time.Duration{},
+		random:    newRandom(cfg.seed, jitterStream),
+		order:     order,
 	}
+	if cfg.inBubble {
+		b := newBubble(s, t)
+		s.mode, s.cfg.start = b, b.start
+		b.startDriver()
+	} else {
+		s.mode = newStandalone(s)
+	}
+	return s
 }
 
 // Context returns parent with this Scheduler as its clock.
 func (s *Scheduler) Context(parent context.Context) context.Context {
-	return env.WithRuntime(parent, (*runtime)(s))
+	return env.WithRuntime(withOuterDeadline(parent), (*runtime)(s))
 }
 
 // Schedule runs task at the current instant, after what is already due.
@@ -66,6 +90,9 @@ func (s *Scheduler) Schedule(ctx context.Context, task func(context.Context)) er
 // Advance runs all that is due, up to and including d from now, and leaves the
 // clock there. It panics if it is called from a task, or if one instant uses up the
 // [TaskBudget].
+//
+// In a bubble it returns once every other goroutine is blocked, so Advance(0) takes the
+// place of synctest.Wait.
 func (s *Scheduler) Advance(d time.Duration) {
 	check.NotNegative("virtualtime.Scheduler.Advance", "d", d)
 	if err := s.advance(d); err != nil {
@@ -78,11 +105,30 @@ func (s *Scheduler) advance(d time.Duration) error {
 	if s.drive(g); g.exhausted {
 		return s.stuck(g)
 	}
-	s.moveTo(g.until)
+	s.mode.moveTo(g.until)
 	return nil
 }
 
-func (s *Scheduler) moveTo(t time.Duration) { s.now.Store(int64(t)) }
+// setTimerLocked makes t due at the given time, or now if that has passed. It reports
+// whether t was pending.
+func (s *Scheduler) setTimerLocked(t *env.Timer, due time.Duration) bool {
+	s.mode.notify()
+	return s.heap.Set(t, max(due, s.Elapsed()))
+}
+
+// close lets parked tasks return, so that none of their goroutines outlives the test,
+// and then reports any fault to the test that w watches.
+func (s *Scheduler) close(w *watchdog) {
+	w.t.Helper()
+	defer s.reportFault(w.t)
+	s.mu.Lock()
+	s.closing = true
+	for _, parked := range s.parkedLocked() {
+		s.endWaitLocked(parked)
+	}
+	s.mu.Unlock()
+	s.mode.close(w)
+}
 
 // Seed is the seed of this run: that of the [Seed] option, or the one that [Explore]
 // has chosen. A test that makes up its input should seed that with it.
@@ -105,12 +151,12 @@ func (s *Scheduler) tasksRun() int {
 }
 
 // Elapsed is how far the clock has moved.
-func (s *Scheduler) Elapsed() time.Duration { return time.Duration(s.now.Load()) }
+func (s *Scheduler) Elapsed() time.Duration { return s.mode.elapsed() }
 
 // Pending is the number of timers that have not fired, and of tasks that are
-// queued or parked.
+// queued, or have started and are blocked.
 func (s *Scheduler) Pending() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.heap.Len() + s.queued() + len(s.parked())
+	return s.heap.Len() + s.queuedLocked() + len(s.mode.blockedLocked())
 }

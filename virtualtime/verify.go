@@ -136,7 +136,7 @@ func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
 	case g.exhausted:
 		return fmt.Errorf("want the clock to reach %v, but %s", end, vt.whyStuck(g))
 	default:
-		vt.moveTo(end)
+		vt.mode.moveTo(end)
 	}
 	return nil
 }

@@ -21,41 +21,47 @@ type watchdog struct {
 	cancel   func() // runs the user's code, which the stuck task may block in turn
 }
 
-// watch fails and cancels if progress stays the same for the patience, in real time.
-// If even that does not end the task, it panics, as a test that hangs would never
-// print why.
+// watch fails and cancels if progress stays the same for the patience, in real time. If
+// even that does not end the task, it panics, as a test that hangs would never print why.
+//
+// In a synctest bubble, without InBubble, its timer is on the bubble's clock. That says
+// nothing about real time, so there it allows a task the horizon.
 func (w *watchdog) watch(cfg *config) (stop func()) {
 	var (
 		mu        sync.Mutex
 		timer     *time.Timer
 		stopped   bool
 		cancelled chan struct{} // nil until a stall, and closed once cancel has returned
-		idle      int
+		stalled   stopwatch
 	)
-	period, last := cfg.patience/checksPerPatience, w.progress()
+	patience, afterCancel, why := cfg.patience, max(cfg.patience, defaultPatience), stalledInRealTime
+	if !isRealTime(time.Now()) {
+		patience, afterCancel, why = cfg.horizon, cfg.horizon, stalledInBubble
+	}
+	limit, last := patience, w.progress()
 	mu.Lock()
 	defer mu.Unlock()
-	timer = time.AfterFunc(period, func() {
+	timer = time.AfterFunc(limit/checksPerPatience, func() {
 		mu.Lock()
 		defer mu.Unlock()
 		if stopped {
 			return
 		}
 		if now := w.progress(); now != last {
-			last, idle = now, 0
-		} else if idle++; idle == checksPerPatience {
+			last, stalled = now, stopwatch{}
+		} else if stalled.read(limit/checksPerPatience) >= limit {
 			if cancelled != nil {
 				debug.SetTraceback("all") // The stack that matters is the task's.
-				panic(fmt.Errorf("virtualtime: %s, seed %d: cancelling did not end %w", w.t.Name(), cfg.seed, stalled(cfg.patience)))
+				panic(fmt.Errorf("virtualtime: %s, seed %d: cancelling did not end %w", w.t.Name(), cfg.seed, why(patience)))
 			}
-			w.fail(stalled(cfg.patience))
-			cancelled, idle, period = make(chan struct{}), 0, max(cfg.patience, defaultPatience)/checksPerPatience
+			w.fail(why(patience))
+			cancelled, stalled, limit = make(chan struct{}), stopwatch{}, afterCancel
 			go func() {
 				defer close(cancelled)
 				w.cancel()
 			}()
 		}
-		timer.Reset(period)
+		timer.Reset(limit / checksPerPatience)
 	})
 	return func() {
 		mu.Lock()
@@ -70,7 +76,12 @@ func (w *watchdog) watch(cfg *config) (stop func()) {
 	}
 }
 
-func stalled(patience time.Duration) error {
+func stalledInRealTime(patience time.Duration) error {
 	return fmt.Errorf("a task that ran for %v of real time; it is endless, needs a larger TaskBudget, "+
-		"or blocks outside virtual time, as <-ctx.Done() does where scheduler.Sleep would not", patience)
+		"or blocks outside virtual time, as <-ctx.Done() does unless the test uses InBubble", patience)
+}
+
+func stalledInBubble(horizon time.Duration) error {
+	return fmt.Errorf("a task that ran for %v on the clock of a synctest bubble; "+
+		"to make that the virtual clock, give the option virtualtime.InBubble", horizon)
 }

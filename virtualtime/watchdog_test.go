@@ -18,7 +18,24 @@ import (
 	"github.com/sluice/sluice/virtualtime"
 )
 
-// In these tests, the bubble's clock stands in for real time.
+// Most of these tests run in a bubble without InBubble. There the watchdog takes the same
+// steps as in real time, but by the horizon, so they need not wait.
+const stalledInBubble = "ran for 720h0m0s on the clock of a synctest bubble; to make that the virtual clock, give the option virtualtime.InBubble"
+
+func TestATaskThatBlocksIsEndedInRealTime(t *testing.T) {
+	assert.Regexp(t, "ran for 20ms of real time.*InBubble", failureOf(t, func(tb testing.TB) {
+		virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { <-ctx.Done() }))
+		}, virtualtime.Patience(20*time.Millisecond))
+	}))
+}
+
+func TestTimeOnAFakeClockIsNotRealTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := flux.Just(1).Transform(operators.DoOnNext(func(int) { time.Sleep(time.Hour) }))
+		virtualtime.Verify(t, slow).ExpectNext(1).ExpectComplete()
+	})
+}
 
 func TestRunEndsATaskThatBlocksOutsideVirtualTime(t *testing.T) {
 	hung := flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) {
@@ -32,7 +49,7 @@ func TestRunEndsATaskThatBlocksOutsideVirtualTime(t *testing.T) {
 				_, err := hung.Collect(ctx)
 				assert.ErrorIs(t, err, context.Canceled)
 			})
-		}), "ran for 5s of real time")
+		}), stalledInBubble)
 	})
 }
 
@@ -41,7 +58,7 @@ func TestRunDoesNotTimeTheTestItself(t *testing.T) {
 		assert.Empty(t, (&recorder{TB: t}).run(func(tb testing.TB) {
 			virtualtime.Run(tb, func(_ context.Context, vt *virtualtime.Scheduler) {
 				vt.Advance(time.Second)
-				time.Sleep(time.Hour)
+				time.Sleep(365 * day)
 			})
 		}))
 	})
@@ -49,7 +66,7 @@ func TestRunDoesNotTimeTheTestItself(t *testing.T) {
 
 func TestRunCancelsThePipelineOfABusyTask(t *testing.T) {
 	endless := flux.Range(0, math.MaxInt).Transform(
-		operators.DoOnNext(func(int) { time.Sleep(time.Second) }),
+		operators.DoOnNext(func(int) { time.Sleep(time.Hour) }),
 		operators.SubscribeOn[int](scheduler.NewBounded(1)))
 
 	synctest.Test(t, func(t *testing.T) {
@@ -58,7 +75,7 @@ func TestRunCancelsThePipelineOfABusyTask(t *testing.T) {
 				_, err := flux.Pipe(endless, operators.Count[int]()).Collect(ctx)
 				assert.ErrorIs(t, err, context.Canceled)
 			})
-		}), "ran for 5s of real time")
+		}), stalledInBubble)
 	})
 }
 
@@ -69,12 +86,12 @@ func TestAScriptInRunCancelsTheContextOfRun(t *testing.T) {
 				assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { <-ctx.Done() }))
 				virtualtime.Verify(tb, flux.Just(1), virtualtime.WithContext(ctx)).ExpectNext(1).ExpectComplete()
 			})
-		}), "ran for 5s of real time")
+		}), stalledInBubble)
 	})
 }
 
 func TestThenCancelDoesNotHideAStall(t *testing.T) {
-	stall := func(context.Context) { time.Sleep(7 * time.Second) }
+	stall := func(context.Context) { time.Sleep(40 * day) }
 	for name, script := range map[string]func(context.Context, testing.TB, *virtualtime.Scheduler){
 		"before the cancel": func(ctx context.Context, tb testing.TB, vt *virtualtime.Scheduler) {
 			steps := virtualtime.Verify(tb, flux.Never[int](), virtualtime.WithContext(ctx))
@@ -90,7 +107,7 @@ func TestThenCancelDoesNotHideAStall(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				vt := virtualtime.New()
 				assert.Contains(t, failureOf(t, func(tb testing.TB) { script(vt.Context(t.Context()), tb, vt) }),
-					"ran for 5s of real time")
+					stalledInBubble)
 			})
 		})
 	}
@@ -132,7 +149,7 @@ func TestATaskThatCannotBeCancelledPanics(t *testing.T) {
 			child.Env = append(os.Environ(), inChild+"=1")
 			out, err := child.CombinedOutput()
 			require.Error(t, err)
-			assert.Contains(t, string(out), "panic: virtualtime: "+t.Name()+", seed 7: cancelling did not end a task that ran for 5s")
+			assert.Contains(t, string(out), "panic: virtualtime: "+t.Name()+", seed 7: cancelling did not end a task that ran for 720h")
 			assert.Contains(t, string(out), "watchdog_test.go", "the stack of the task")
 		})
 	}

@@ -1,0 +1,211 @@
+package virtualtime_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+func TestInABubbleThereIsOneClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Hour)
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			start := time.Now()
+			var fired time.Duration
+			scheduler.AfterFunc(ctx, time.Second, func(context.Context) { fired = time.Since(start) })
+			time.Sleep(time.Minute)
+			vt.Advance(0)
+			assert.Equal(t, time.Second, fired)
+			vt.Advance(365 * day)
+			assert.Equal(t, 365*day+time.Minute, vt.Elapsed())
+			assert.Equal(t, vt.Elapsed(), time.Since(start))
+			assert.Equal(t, time.Now(), scheduler.Now(ctx))
+		}, virtualtime.InBubble())
+	})
+}
+
+func TestAdvanceWaitsForTheUsersGoroutines(t *testing.T) {
+	runInBubble(t, func(t *testing.T, _ context.Context, vt *virtualtime.Scheduler) {
+		steps := 0
+		go func() {
+			steps++
+			time.Sleep(time.Second)
+			steps++
+		}()
+		vt.Advance(0)
+		assert.Equal(t, 1, steps)
+		vt.Advance(time.Second)
+		assert.Equal(t, 2, steps)
+	})
+}
+
+func TestATaskThatBlocksHoldsUpNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		late := flux.Delay(10*time.Millisecond).Transform(
+			operators.DoOnNext(func(int) { time.Sleep(time.Second) }),
+			operators.Timeout[int](200*time.Millisecond))
+		virtualtime.Verify(t, late, virtualtime.InBubble()).
+			ExpectNoEvent(200 * time.Millisecond).
+			ExpectError(flux.ErrTimeout)
+	})
+}
+
+func TestAScriptSeesASignalFromTheUsersGoroutineAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var source virtualtime.Publisher[int]
+		time.AfterFunc(time.Minute, func() { source.Next(1) })
+		time.AfterFunc(time.Hour, source.Complete)
+		virtualtime.Verify(t, source.Flux(), virtualtime.InBubble()).ExpectNext(1).ExpectElapsed(time.Minute).ExpectComplete()
+		assert.Equal(t, "01:00:00", time.Now().UTC().Format(time.TimeOnly))
+	})
+}
+
+func TestAWaitIsStuckAtTheHorizon(t *testing.T) {
+	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+		_, err := flux.Concat(flux.Delay(365*day), flux.Never[int]()).Collect(ctx)
+		assert.ErrorIs(t, err, virtualtime.ErrStuck)
+		assert.ErrorContains(t, err, "raise the Horizon")
+		assert.Equal(t, 395*day, vt.Elapsed())
+	})
+	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+		values, wait := flux.Never[int]().Transform(operators.Timeout[int](math.MaxInt64)).Chan(ctx)
+		<-values
+		assert.ErrorIs(t, wait(), virtualtime.ErrStuck)
+		assert.Equal(t, time.Hour, vt.Elapsed())
+	}, virtualtime.Horizon(time.Hour))
+}
+
+func TestOnlyTheTestsWaitIsStuck(t *testing.T) {
+	runInBubble(t, func(t *testing.T, ctx context.Context, _ *virtualtime.Scheduler) {
+		hung := flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) { return 0, scheduler.Await(ctx, nil) })
+		_, err := hung.Transform(operators.OnErrorReturn(7)).Collect(ctx)
+		assert.ErrorIs(t, err, virtualtime.ErrStuck)
+		assert.ErrorContains(t, err, "blocked: flux.FromFunc")
+	})
+}
+
+func TestEndlessTasksDoNotHangATestThatIsBlockedOnAChannel(t *testing.T) {
+	silent := flux.Interval(time.Second).Transform(operators.Filter(never))
+	runInBubble(t, func(t *testing.T, ctx context.Context, _ *virtualtime.Scheduler) {
+		values, wait := silent.Chan(ctx)
+		<-values
+		assert.ErrorContains(t, wait(), "raise the TaskBudget")
+	}, virtualtime.TaskBudget(100))
+
+	synctest.Test(t, func(t *testing.T) {
+		assert.Contains(t, failureOf(t, func(tb testing.TB) {
+			steps := virtualtime.Verify(tb, silent, virtualtime.InBubble(), virtualtime.TaskBudget(100))
+			time.Sleep(time.Hour)
+			steps.ThenCancel()
+		}), "raise the TaskBudget")
+	})
+}
+
+// A goroutine that was left would make synctest.Test panic.
+func TestNoGoroutineIsLeftInTheBubble(t *testing.T) {
+	sleeper := flux.FromFuncOn(scheduler.NewBounded(1), func(context.Context) (int, error) {
+		time.Sleep(time.Hour)
+		return 0, nil
+	})
+	synctest.Test(t, func(t *testing.T) { virtualtime.Verify(t, sleeper, virtualtime.InBubble()).ThenCancel() })
+	synctest.Test(t, func(t *testing.T) {
+		assert.Regexp(t, `work is left over at 0s(.*\n\tblocked: virtualtime_test.Test){2}`, failureOf(t, func(tb testing.TB) {
+			virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
+				assert.NoError(t, vt.Schedule(ctx, func(context.Context) { time.Sleep(time.Hour) }))
+				assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { _ = scheduler.Await(context.WithoutCancel(ctx), nil) }))
+			}, virtualtime.InBubble())
+		}))
+	})
+}
+
+func TestATaskThatNeverReturnsIsNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		hung := flux.FromFuncOn(scheduler.NewBounded(1), func(context.Context) (struct{}, error) { return <-release, nil })
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung, virtualtime.InBubble()).ThenCancel() }),
+			"a task is still blocked\n\tblocked: flux.FromFunc")
+	})
+}
+
+// lostUpdate has an order bug: a save that was queued later may reach the store first.
+func lostUpdate(tb testing.TB) exploration {
+	return func(ctx context.Context, vt *virtualtime.Scheduler) {
+		edits, writes, stored := make(chan int), make(chan int, 3), make(chan int)
+		go func() {
+			defer close(edits)
+			time.Sleep(time.Minute)
+			for version := range 3 {
+				edits <- version + 1
+			}
+		}()
+		go func() {
+			last := 0
+			for last = range writes {
+				time.Sleep(time.Second)
+			}
+			stored <- last
+		}()
+		pool := scheduler.NewBounded(3)
+		_, err := flux.Pipe(flux.FromChan(edits), operators.FlatMap(func(version int) flux.Flux[int] {
+			return flux.FromFuncOn(pool, func(context.Context) (int, error) {
+				writes <- version
+				return version, nil
+			})
+		})).Collect(ctx)
+		close(writes)
+		if last := <-stored; err != nil || last != 3 {
+			tb.Fatalf("stored version %d at %v, error %v", last, vt.Elapsed(), err)
+		}
+	}
+}
+
+func TestExploreInABubbleFindsAnOrderBugAndReplaysIt(t *testing.T) {
+	explore := func() (failure string) {
+		synctest.Test(t, func(t *testing.T) {
+			failure = failureOf(t, func(tb testing.TB) { virtualtime.Explore(tb, 100, lostUpdate(tb), virtualtime.InBubble()) })
+		})
+		return failure
+	}
+	synctest.Test(t, func(t *testing.T) { virtualtime.Run(t, lostUpdate(t), virtualtime.InBubble()) })
+	found := explore()
+	assert.Regexp(t, `stored version [12] at 1m3s`, found)
+	seed := regexp.MustCompile(`SLUICE_SEED=(\d+)`).FindStringSubmatch(found)
+	require.NotNil(t, seed, found)
+
+	t.Setenv("SLUICE_SEED", seed[1])
+	for range 20 {
+		assert.Equal(t, regexp.MustCompile(`run \d+ of 100`).ReplaceAllString(found, "run 1 of 1"), explore())
+	}
+}
+
+func TestBothModesHaveOneOrder(t *testing.T) {
+	logs := func(t *testing.T, mode ...virtualtime.Option) (log []string) {
+		virtualtime.Explore(t, 50, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			pool := scheduler.NewBounded(3)
+			calls := flux.Pipe2(flux.Range(0, 12), operators.FlatMap(func(i int) flux.Flux[int] {
+				return flux.FromFuncOn(pool, func(ctx context.Context) (int, error) {
+					defer func() { log = append(log, fmt.Sprint("call ", i, " ends at ", vt.Elapsed())) }()
+					return i, scheduler.Sleep(ctx, time.Duration(i%3)*time.Second)
+				})
+			}), operators.Take[int](8))
+			values, err := calls.Collect(ctx)
+			log = append(log, fmt.Sprint(values, err))
+		}, mode...)
+		return log
+	}
+	want := logs(t)
+	synctest.Test(t, func(t *testing.T) { assert.Equal(t, want, logs(t, virtualtime.InBubble())) })
+}

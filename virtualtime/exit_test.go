@@ -1,0 +1,80 @@
+package virtualtime_test
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+func TestFatalEndsTheTestsGoroutine(t *testing.T) {
+	type options = []virtualtime.Option
+	fatal := func(tb testing.TB) flux.Flux[int] {
+		return flux.Delay(time.Second).Transform(operators.DoOnNext(func(int) { tb.Fatalf("wrong") }))
+	}
+	for name, test := range map[string]func(testing.TB, options){
+		"in a task, during a terminal": func(tb testing.TB, mode options) {
+			virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
+				_, _ = fatal(tb).Collect(ctx)
+				tb.Errorf("Collect returned")
+			}, mode...)
+		},
+		"in a task that has slept": func(tb testing.TB, mode options) {
+			virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
+				_ = vt.Schedule(ctx, func(ctx context.Context) {
+					_ = scheduler.Sleep(ctx, time.Second)
+					tb.Fatalf("wrong")
+				})
+				vt.Advance(time.Hour)
+				tb.Errorf("Advance returned")
+			}, mode...)
+		},
+		"in a task, during a step": func(tb testing.TB, mode options) { virtualtime.Verify(tb, fatal(tb), mode...).ExpectComplete() },
+		"in the function of a step": func(tb testing.TB, mode options) {
+			virtualtime.Verify(tb, flux.Delay(time.Second), mode...).ExpectNextMatches(func(int) bool {
+				tb.Fatalf("wrong")
+				return true
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+				assert.Equal(t, "wrong", failureOf(t, func(tb testing.TB) {
+					test(tb, mode)
+					tb.Errorf("the test went on")
+				}))
+			})
+		})
+	}
+}
+
+func TestAPanicInATaskReachesTheTestsGoroutine(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+		assert.PanicsWithValue(t, "wrong", func() {
+			virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+				_ = vt.Schedule(ctx, func(context.Context) { panic("wrong") })
+			}, mode...)
+		})
+	})
+}
+
+func TestAGoroutineMayBeLockedToItsThread(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+		locked := flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			return 1, scheduler.Sleep(ctx, time.Second)
+		})
+		steps := virtualtime.Verify(t, locked, mode...)
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		steps.ExpectNext(1).ExpectComplete()
+	})
+}
