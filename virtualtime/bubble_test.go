@@ -209,3 +209,19 @@ func TestBothModesHaveOneOrder(t *testing.T) {
 	want := logs(t)
 	synctest.Test(t, func(t *testing.T) { assert.Equal(t, want, logs(t, virtualtime.InBubble())) })
 }
+
+func TestAnIteratorMaySleepForTheGoroutineThatAsked(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			slow := flux.FromSeq(func(yield func(int) bool) {
+				for i := 0; scheduler.Sleep(ctx, time.Second) == nil && yield(i); i++ {
+				}
+			})
+			_, err := slow.BlockFirst(ctx)
+			require.NoError(t, err)
+			virtualtime.Verify(t, slow, virtualtime.WithContext(ctx), virtualtime.InitialDemand(1)).
+				ExpectNext(0).ThenRequest(1).ExpectNext(1).ThenCancel()
+			assert.Equal(t, 3*time.Second, vt.Elapsed())
+		}, mode...)
+	})
+}

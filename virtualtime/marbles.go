@@ -88,7 +88,10 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 		return reflect.DeepEqual(want.value, got.value) && (want.err == nil || errors.Is(got.err, want.err))
 	})
 	if g.exhausted {
-		return errors.Join(err, errors.New(p.vt.whyStuck(g)))
+		err = errors.Join(err, errors.New(p.vt.whyStuck(g)))
+	}
+	if err != nil && p.ended() == nil {
+		return p.explain(err)
 	}
 	return err
 }

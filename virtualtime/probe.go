@@ -191,6 +191,17 @@ func (p *probe[T]) request(n int64) {
 	}
 }
 
+// explain adds the pipeline's checkpoints to err, unless it has been cancelled.
+func (p *probe[T]) explain(err error) error {
+	p.mu.Lock()
+	up, ok := p.up.(interface{ Explain(error) error })
+	p.mu.Unlock()
+	if !ok {
+		return err
+	}
+	return up.Explain(err)
+}
+
 func (p *probe[T]) starved() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

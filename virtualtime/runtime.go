@@ -10,8 +10,11 @@ import (
 // cores is what GOMAXPROCS is taken to be, so that no result depends on the machine.
 const cores = 4
 
-// runtime is the face that a Scheduler shows to pipelines.
+// runtime is a Scheduler as pipelines use it. It is a type of its own so that these
+// methods are not exported.
 type runtime Scheduler
+
+var _ env.Virtual = (*runtime)(nil)
 
 func (r *runtime) elapsed() time.Duration { return (*Scheduler)(r).Elapsed() }
 
@@ -34,6 +37,21 @@ func (r *runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
 func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
 	return (*Scheduler)(r).await(ctx, &wait{done: done})
 }
+
+func (r *runtime) Sleep(ctx context.Context, d time.Duration) error {
+	return (*Scheduler)(r).sleep(ctx, d)
+}
+
+func (r *runtime) Track(ctx, parent context.Context) (cancelled func()) {
+	if m, polls := r.mode.(*standalone); polls {
+		return m.track(ctx, parent)
+	}
+	return func() {}
+}
+
+func (r *runtime) HasChannels() bool { return r.cfg.inBubble }
+
+func (r *runtime) KeepPlace() (rejoin func()) { return r.mode.(*bubble).keepPlace() }
 
 func (r *runtime) Go(task env.Task) { r.Submit(r.anywhere, task, false) }
 

@@ -37,7 +37,7 @@ func TestTimersFireByDueTimeAndThenByArrival(t *testing.T) {
 	}, virtualtime.StartAt(start))
 }
 
-func TestAStandInHasThePoolsLimits(t *testing.T) {
+func TestAVirtualPoolHasThePoolsLimits(t *testing.T) {
 	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		pool := scheduler.NewParallel(scheduler.QueueCap(1))
 		var ends []float64

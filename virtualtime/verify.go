@@ -119,7 +119,7 @@ func (s *Steps[T]) await(met func() bool, want func() string) error {
 	if s.probe.starved() {
 		hint = "\n\tno value is requested; is a ThenRequest missing?"
 	}
-	return fmt.Errorf("want %s, but %s%s", want(), s.probe.vt.whyStuck(g), hint)
+	return s.probe.explain(fmt.Errorf("want %s, but %s%s", want(), s.probe.vt.whyStuck(g), hint))
 }
 
 // pass moves the clock on by d, or until interrupted reports true.
@@ -134,7 +134,7 @@ func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
 	switch {
 	case g.reached:
 	case g.exhausted:
-		return fmt.Errorf("want the clock to reach %v, but %s", end, vt.whyStuck(g))
+		return s.probe.explain(fmt.Errorf("want the clock to reach %v, but %s", end, vt.whyStuck(g)))
 	default:
 		vt.mode.moveTo(end)
 	}

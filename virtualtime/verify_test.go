@@ -158,6 +158,14 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestAStuckTestListsTheCheckpoints(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+		stuck := flux.Concat(flux.Just(1), flux.Never[int]()).Transform(operators.Checkpoint[int]("after the source"))
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, stuck, mode...).ExpectNext(1, 2) }), "after the source")
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Marbles[int]{}.Expect(tb, stuck, "12|", mode...) }), "after the source")
+	})
+}
+
 func TestValuesThatDifferLookDifferent(t *testing.T) {
 	assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Just[any](int64(1))).ExpectNext(1) }),
 		"want: value int(1)\n\tgot:  value int64(1)")

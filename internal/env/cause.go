@@ -38,5 +38,14 @@ func (e *Env) Cause() error {
 // WithCancel makes the context for a call of a user's function. Every context that
 // a stage cancels is made here.
 func WithCancel(parent context.Context) (context.Context, context.CancelCauseFunc) {
-	return context.WithCancelCause(parent) //nolint:gosec // The caller cancels it.
+	ctx, cancel := context.WithCancelCause(parent) //nolint:gosec // The caller cancels it.
+	v, virtual := RuntimeOf(parent).(Virtual)
+	if !virtual {
+		return ctx, cancel
+	}
+	cancelled := v.Track(ctx, parent)
+	return ctx, func(cause error) {
+		cancel(cause)
+		cancelled()
+	}
 }

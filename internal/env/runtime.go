@@ -67,16 +67,21 @@ func Later(t, d time.Duration) time.Duration {
 // Await waits for done on the runtime of ctx. It holds up neither the timers of
 // the pipeline nor its other calls of scheduler.AfterFunc.
 func Await(ctx context.Context, done <-chan struct{}) error {
+	return block(ctx, func(r Runtime) error { return r.Await(ctx, done) })
+}
+
+// block calls wait with the runtime of ctx, and lets the pipeline go on meanwhile.
+func block(ctx context.Context, wait func(Runtime) error) error {
 	e := Find(ctx)
 	if e == nil || e.Timers == nil {
-		return RuntimeOf(ctx).Await(ctx, done)
+		return wait(RuntimeOf(ctx))
 	}
 	e.Timers.HandOff()
 	if calls := &e.Pipeline.timedCalls; calls.callerIsRunning() {
 		calls.pause(e.Runtime)
 		defer calls.resume(e)
 	}
-	return e.Runtime.Await(ctx, done)
+	return wait(e.Runtime)
 }
 
 // Closed reports whether done is closed.
