@@ -43,6 +43,14 @@ func timerSection() Section {
 				timerContender(sleepers, inBubble(synctestSleepers)),
 			},
 			Targets: []Target{{About: "5× testing/synctest", Against: []string{callbacks, sleepers}, Speed: 5}},
+		}, {
+			Name: "timers-in-bubble", About: "the same timers, with virtualtime.InBubble", Size: 200_000,
+			Contenders: []Contender{
+				timerContender(Sluice, virtualTimersInBubble),
+				timerContender(callbacks, inBubble(synctestCallbacks)),
+				timerContender(sleepers, inBubble(synctestSleepers)),
+			},
+			Targets: []Target{{About: "at most 4 times the cost of testing/synctest", Against: []string{callbacks, sleepers}, Speed: 0.25}},
 		}},
 	}
 }
@@ -69,7 +77,16 @@ func timerContender(name string, run func(*testing.T, []ticker)) Contender {
 
 func virtualTimers(_ *testing.T, tickers []ticker) {
 	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
+	runTickers(vt.Context(context.Background()), vt, tickers)
+}
+
+func virtualTimersInBubble(t *testing.T, tickers []ticker) {
+	synctest.Test(t, func(t *testing.T) {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) { runTickers(ctx, vt, tickers) }, virtualtime.InBubble())
+	})
+}
+
+func runTickers(ctx context.Context, vt *virtualtime.Scheduler, tickers []ticker) {
 	for i := range tickers {
 		tk := &tickers[i]
 		var timer *scheduler.Timer
