@@ -47,4 +47,5 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 run:
+  tests: true
   allow-parallel-runners: true
