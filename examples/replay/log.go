@@ -71,8 +71,9 @@ func readLog(name string, log io.Reader, play func(e event, sinceFirst time.Dura
 
 // splitLines is like bufio.ScanLines, but also ends a line at a lone carriage return.
 func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
+	line, _, _ = bytes.Cut(data, []byte("\n"))
+	if i := bytes.IndexByte(line, '\r'); i >= 0 && i+1 < len(line) {
+		return i + 1, line[:i], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }
