@@ -1,6 +1,7 @@
-// Injection shows that a blocked database pool delays neither HTTP work nor the
-// event loop. The components do not choose their pools: application.yml does, from
-// their dependencies. Files given as arguments override it, as does the environment.
+// Injection shows that a stalled database delays neither HTTP calls nor work that
+// needs no I/O, which runs on a one-worker pool named event-loop. The components do not
+// choose their pools. A router does, from their fields and the routes in application.yml.
+// Files that are given as arguments override that file, and so does the environment.
 //
 //	go run ./examples/injection
 //

@@ -28,7 +28,7 @@ func (m modules) contain(pkg string) bool {
 	if pkg == "" || pkg == "main" {
 		return true
 	}
-	if len(m) == 0 { // Built without modules: only the standard library can be told apart.
+	if len(m) == 0 { // The program was built without modules, so we can recognise only the standard library.
 		host, _, _ := strings.Cut(pkg, "/")
 		return strings.Contains(host, ".")
 	}

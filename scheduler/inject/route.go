@@ -28,14 +28,14 @@ func On[T any](s scheduler.Scheduler) Route {
 	return Route{name: fullName(t), typ: t, scheduler: s}
 }
 
-// OnName is [On] for a type given by import path and name, such as
-// "database/sql.DB". A leading * is ignored. A generic type is named without type
-// arguments, and matches with any. An interface matches only where it is the
-// declared type, since its methods cannot be found from its name.
+// OnName is like [On], for a type that is given by its import path and name, such as
+// "database/sql.DB". A leading * is ignored. Name a generic type without its type
+// arguments; it then matches whatever they are. An interface matches only fields that
+// are declared with it, since its methods cannot be found from its name.
 //
-// Go cannot look a type up by name, so only the form is checked here. A name that
-// misses a dependency by its letter case, or by giving the package's name for its
-// import path, is an error from [Router.For].
+// Go cannot look a type up by name, so OnName checks only that the name is well
+// formed. [Router.For] returns an error if the name would have matched but for its
+// letter case, or because it has the package's name in place of the import path.
 func OnName(name string, s scheduler.Scheduler) (Route, error) {
 	check.NotNil("inject.OnName", "scheduler", s != nil)
 	bare := strings.TrimPrefix(name, "*")

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// A Router chooses schedulers for components. It is immutable, and safe from any
-// goroutine. Make one with [NewRouter].
+// A Router chooses schedulers for components. It never changes, and any goroutine
+// may use it. Make one with [NewRouter].
 type Router struct {
 	fallback scheduler.Scheduler
 	routes   []Route
@@ -32,9 +32,9 @@ func NewRouter(fallback scheduler.Scheduler, routes ...Route) *Router {
 
 // For returns the scheduler for component, which must be a pointer to a struct.
 //
-// Call it at wiring time: after the dependencies are set, and before other
-// goroutines assign to the pointer and interface fields of your own structs,
-// which it reads without a lock. A library's handle, such as a *sql.DB, may
+// Call it while setting the program up, once the component's dependencies are set.
+// It reads your own structs without a lock, so no other goroutine may be assigning to
+// their pointer or interface fields. A library's handle, such as a *sql.DB, may
 // already be in use.
 func (r *Router) For(component any) (scheduler.Scheduler, error) {
 	choice, err := r.Explain(component)
@@ -48,7 +48,7 @@ type Choice struct {
 	// Dependency is the type of the route that won, by import path and name. It
 	// is empty for the fallback.
 	Dependency string
-	// Path is a way from the component to that dependency, such as
+	// Path names the fields that lead from the component to that dependency, such as
 	// "Orders.repository.db".
 	Path string
 	// Unseen lists the fields that could hide a dependency, each with the reason.
@@ -66,7 +66,7 @@ func (c Choice) String() string {
 	return strings.Join(append([]string{reason}, c.Unseen...), "\n  cannot see into ")
 }
 
-// Explain is [Router.For] with the reason for the choice.
+// Explain is like [Router.For], but also gives the reason for the choice.
 func (r *Router) Explain(component any) (Choice, error) {
 	v := reflect.ValueOf(component)
 	switch {

@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// A node is a place that the component reaches.
+// A node is the component, or something that its fields lead to.
 type node struct {
 	parent *node
 	label  string // what this step adds to the path
 	typ    reflect.Type
 	value  reflect.Value // invalid where only the type is followed
 	field  field         // the nearest struct field on the way here
-	quiet  bool          // inside something that is mapped, or already listed as unseen
+	quiet  bool          // not to be listed as unseen, as it is inside something that has a route or is listed
 }
 
 type field struct {
@@ -37,7 +37,7 @@ func (n *node) path() string {
 	return strings.Join(labels, "")
 }
 
-// A walk visits all that one component reaches. It goes breadth first, so that
+// A walk visits every node of one component. It goes breadth first, so that
 // paths are short and a long linked list needs no stack.
 type walk struct {
 	*Router
@@ -45,8 +45,8 @@ type walk struct {
 	visited    map[visit]bool
 	dynamic    map[reflect.Type]bool
 	listed     map[field]bool
-	found      []*node // by route
-	resembling []*node // by route
+	found      []*node // for each route, the first node that matches it
+	resembling []*node // for each route, the first node that nearly matches it
 	unseen     []string
 }
 
@@ -74,8 +74,8 @@ func (w *walk) run(root *node) {
 	}
 }
 
-// push drops a value that could tell no more than its type. What is never read
-// cannot be raced with.
+// push queues a node. If no interface can be reached from it, its type tells us
+// everything, so its value is dropped. A value that we never read cannot cause a data race.
 func (w *walk) push(n *node) {
 	if n.value.IsValid() && !w.isDynamic(n.typ) {
 		n.value = reflect.Value{}
@@ -182,7 +182,7 @@ func (w *walk) revisits(n *node, address uintptr) bool {
 	return before
 }
 
-// revisitsType ends the cycle in a type such as Tree []Tree, which needs a name.
+// revisitsType ends the cycle in a type such as "type Tree []Tree". Only a named type can refer to itself.
 func (w *walk) revisitsType(n *node) bool { return n.typ.Name() != "" && w.revisits(n, 0) }
 
 func (w *walk) cannotSee(n *node, what string) {

@@ -1,0 +1,1 @@
+myconf.handler.retry-count: 10

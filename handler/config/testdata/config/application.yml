@@ -1,0 +1,6 @@
+myconf:
+  handler:
+    debounce-time: 500ms
+    retry-count: ${RETRIES:5}
+    enable:
+      OrderHandler: false
