@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -41,6 +42,33 @@ func BenchmarkThroughput(b *testing.B) {
 	b.ReportMetric(total/sluice.Seconds(), "sluice-records/s")
 	b.ReportMetric(plain.Seconds()/sluice.Seconds(), "times")
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkRepeatsAfterKill counts the calls that had succeeded, and are made again.
+func BenchmarkRepeatsAfterKill(b *testing.B) {
+	stuck := []string{"a=slow"}
+	for _, test := range []struct {
+		name  string
+		pairs []string
+		after int64
+		idle  time.Duration
+	}{
+		{"stuck, idle", append(stuck, numbered("k", 999, "")...), 999, 2 * time.Second},
+		{"stuck, busy", append(stuck, numbered("k", 19_999, "")...), 15_000, 0},
+		{"healthy, busy", numbered("k", 20_000, ""), 15_000, 0},
+	} {
+		b.Run(test.name, func(b *testing.B) {
+			var repeats int64
+			for b.Loop() {
+				repeats += newCluster(b, 1).repeatsAfterKill(test.pairs, func(first *child) {
+					eventually(b, func(t *assert.CollectT) { assert.GreaterOrEqual(t, first.handled.Load(), test.after) })
+					time.Sleep(test.idle)
+				}, slowCommitsVariable)
+			}
+			b.ReportMetric(float64(repeats)/float64(b.N), "repeats")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
 }
 
 func pollLoop(c *cluster) (committed time.Time) {

@@ -41,6 +41,11 @@ func newCluster(t testing.TB, partitions int32) *cluster {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
+	return newSerialCluster(t, partitions)
+}
+
+// newSerialCluster is for a test that no other may run beside.
+func newSerialCluster(t testing.TB, partitions int32) *cluster {
 	c := &cluster{t: t, group: "sluice-" + rand.Text()}
 	if brokers := os.Getenv(brokersVariable); brokers != "" {
 		c.brokers = strings.Split(brokers, ",")
@@ -89,6 +94,34 @@ func (c *cluster) newTopic(name string, partitions int32, configs map[string]*st
 	return name
 }
 
+// deleteTopic returns once the test's topic is gone.
+func (c *cluster) deleteTopic() {
+	_, err := c.admin.DeleteTopic(c.t.Context(), c.topic)
+	require.NoError(c.t, err)
+	eventually(c.t, func(t *assert.CollectT) {
+		response, err := kmsg.NewPtrMetadataRequest().RequestWith(c.t.Context(), c.client)
+		require.NoError(t, err)
+		assert.False(t, slices.ContainsFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return *t.Topic == c.topic }))
+	})
+	c.client.PurgeTopicsFromClient(c.topic)
+}
+
+// deleteBefore does what retention would.
+func (c *cluster) deleteBefore(partition int32, offset int64) {
+	var offsets kadm.Offsets
+	offsets.AddOffset(c.topic, partition, offset, -1)
+	deleted, err := c.admin.DeleteRecords(c.t.Context(), offsets)
+	require.NoError(c.t, errors.Join(err, deleted.Error()))
+}
+
+// needFake skips a test that makes the broker misbehave, as a real one cannot be told to.
+func (c *cluster) needFake() *kfake.Cluster {
+	if c.fake == nil {
+		c.t.Skip("this test needs the in-process broker")
+	}
+	return c.fake
+}
+
 // send writes "key=value" pairs to one partition of the test's topic.
 func (c *cluster) send(partition int32, pairs ...string) {
 	c.produce(records(c.topic, partition, pairs...)...)
@@ -130,6 +163,31 @@ func (c *cluster) committed(t require.TestingT, topic string) (offsets []int64) 
 		offsets[partition] = offset.At
 	}
 	return offsets
+}
+
+// stored returns the whole commit of partition 0.
+func (c *cluster) stored(t require.TestingT) kadm.Offset {
+	all, err := c.admin.FetchOffsets(c.t.Context(), c.group)
+	require.NoError(t, err)
+	return all[c.topic][0].Offset
+}
+
+// awaitList returns the commit of partition 0 once its list of finished records has these runs.
+func (c *cluster) awaitList(runs string) (commit kadm.Offset) {
+	c.t.Helper()
+	eventually(c.t, func(t *assert.CollectT) {
+		commit = c.stored(t)
+		assert.Contains(t, commit.Metadata, " "+runs+" ")
+	})
+	return commit
+}
+
+// store commits as a tool would, while the group has no members.
+func (c *cluster) store(commit kadm.Offset) {
+	var offsets kadm.Offsets
+	commit.Topic = c.topic
+	offsets.Add(commit)
+	eventually(c.t, func(t *assert.CollectT) { assert.NoError(t, c.admin.CommitAllOffsets(c.t.Context(), c.group, offsets)) })
 }
 
 func (c *cluster) awaitCommitted(want ...int64) {

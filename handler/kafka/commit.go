@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,6 +15,15 @@ import (
 // stuckAfter is how long one record may hold back commits before that is logged.
 const stuckAfter = time.Minute
 
+// A commit is what the group stores for one partition.
+type commit struct {
+	at       kgo.EpochOffset
+	metadata string
+}
+
+// noCommit differs from every real one.
+func noCommit() commit { return commit{at: kgo.EpochOffset{Offset: -1}} }
+
 func (m *member) commitRegularly() {
 	ticker := time.NewTicker(m.CommitInterval)
 	defer ticker.Stop()
@@ -22,74 +32,122 @@ func (m *member) commitRegularly() {
 		case <-m.draining.Done():
 			return
 		case now := <-ticker.C:
-			if err := m.commit(nil, requestTimeout); err != nil && m.draining.Err() == nil {
-				m.Logger.Warn("could not commit, and will try again", "error", err)
-			}
+			m.commitOrWarn()
 			m.reportStuck(now)
 		}
 	}
 }
 
-// commit commits every partition that has moved. Those that are leaving are
+func (m *member) commitOrWarn() {
+	if err := m.commit(nil, requestTimeout); err != nil && m.draining.Err() == nil {
+		m.warnings.warn("could not commit, and will try again", "error", err)
+	}
+}
+
+// commit commits every partition that has changed. Those that are leaving are
 // forgotten before another commit can start, whether or not this one succeeds.
 func (m *member) commit(leaving []*partition, timeout time.Duration) error {
 	m.committing.Lock()
 	defer m.committing.Unlock()
 	defer m.forget(leaving)
-	offsets := m.uncommitted()
-	if len(offsets) == 0 {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(m.connected, timeout)
 	defer cancel()
-	var failure error
+	commits := m.uncommitted(m.metadataLimit)
+	err := m.send(ctx, commits)
+	if !errors.Is(err, kerr.OffsetMetadataTooLarge) && !errors.Is(err, kerr.InvalidCommitOffsetSize) {
+		return err
+	}
+	// The broker has refused the offsets too. It does not say what it would take.
+	m.metadataLimit = 0
+	for _, c := range commits {
+		m.metadataLimit = max(m.metadataLimit, len(c.metadata)/2)
+	}
+	m.warnings.warn("the broker refused a list of finished records, so shorter ones will be committed",
+		"limit", m.metadataLimit, "error", err)
+	return m.send(ctx, m.uncommitted(0))
+}
+
+// awaitCommit returns once a commit that has already chosen its offsets is over.
+func (m *member) awaitCommit() {
+	m.committing.Lock()
+	defer m.committing.Unlock()
+}
+
+func (m *member) uncommitted(metadataLimit int) map[partitionID]commit {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	commits := map[partitionID]commit{}
+	for id, p := range m.partitions {
+		at, known := p.progress.position()
+		if !known || p.deleted {
+			continue
+		}
+		c := commit{at: at}
+		if metadataLimit > 0 {
+			done := p.progress.doneAfter(at)
+			c.metadata = done.encode(metadataLimit)
+		}
+		if c != p.committed {
+			commits[id] = c
+		}
+		if at != p.committed.at {
+			p.movedAt = time.Now()
+		}
+	}
+	return commits
+}
+
+func (m *member) send(ctx context.Context, commits map[partitionID]commit) (failure error) {
+	if len(commits) == 0 {
+		return nil
+	}
+	offsets := map[string]map[int32]kgo.EpochOffset{}
+	for id, c := range commits {
+		if offsets[id.topic] == nil {
+			offsets[id.topic] = map[int32]kgo.EpochOffset{}
+		}
+		offsets[id.topic][id.number] = c.at
+	}
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		for _, topic := range request.Topics {
+			for i, p := range topic.Partitions {
+				topic.Partitions[i].Metadata = new(commits[partitionID{topic.Topic, p.Partition}].metadata)
+			}
+		}
+		return nil
+	})
 	m.client.CommitOffsetsSync(ctx, offsets,
-		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+		func(_ *kgo.Client, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 			if failure = err; err == nil {
-				failure = refusals(response)
+				failure = m.noteAnswers(commits, request, response)
 			}
 		})
-	if failure == nil {
-		m.noteCommitted(offsets)
-	}
 	return failure
 }
 
-func refusals(response *kmsg.OffsetCommitResponse) (err error) {
+// noteAnswers notes the commits that were accepted, and returns each kind of refusal once.
+func (m *member) noteAnswers(
+	commits map[partitionID]commit, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse,
+) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			if refusal := kerr.ErrorForCode(p.ErrorCode); refusal != nil && !errors.Is(err, refusal) {
-				err = errors.Join(err, fmt.Errorf("topic %q, partition %d: %w", topic.Topic, p.Partition, refusal))
+		// Newer brokers answer with the topic's ID alone.
+		i := slices.IndexFunc(request.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == topic.TopicID })
+		if topic.Topic == "" && i >= 0 {
+			topic.Topic = request.Topics[i].Topic
+		}
+		for _, answer := range topic.Partitions {
+			id := partitionID{topic.Topic, answer.Partition}
+			refusal := kerr.ErrorForCode(answer.ErrorCode)
+			if p := m.partitions[id]; refusal == nil && p != nil {
+				p.committed = commits[id]
+			} else if refusal != nil && !errors.Is(err, refusal) {
+				err = errors.Join(err, fmt.Errorf("topic %q, partition %d: %w", id.topic, id.number, refusal))
 			}
 		}
 	}
 	return err
-}
-
-func (m *member) uncommitted() map[string]map[int32]kgo.EpochOffset {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	offsets := map[string]map[int32]kgo.EpochOffset{}
-	for id, p := range m.partitions {
-		if at, known := p.progress.position(); known && at != p.committed {
-			if offsets[id.topic] == nil {
-				offsets[id.topic] = map[int32]kgo.EpochOffset{}
-			}
-			offsets[id.topic][id.number] = at
-			p.movedAt = time.Now()
-		}
-	}
-	return offsets
-}
-
-func (m *member) noteCommitted(offsets map[string]map[int32]kgo.EpochOffset) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for id, p := range m.partitions {
-		if at, ok := offsets[id.topic][id.number]; ok {
-			p.committed = at
-		}
-	}
 }
 
 // reportStuck names the records that a slow call, or a forgotten Ack, has kept
@@ -101,7 +159,7 @@ func (m *member) reportStuck(now time.Time) {
 		if p.held.records == 0 || m.suspended {
 			p.movedAt = now
 		} else if now.Sub(p.movedAt) >= stuckAfter {
-			stuck[id], p.movedAt = p.committed.Offset, now
+			stuck[id], p.movedAt = p.committed.at.Offset, now
 		}
 	}
 	m.mu.Unlock()

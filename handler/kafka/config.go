@@ -21,8 +21,8 @@ type Config[E any] struct {
 	// Handler is as for handler.New, with these differences. A MaxWait of 0 means
 	// ten times DebounceTime, since a key that is never handled would hold back its
 	// partition's commits for good. With no Timestamp, lag is counted from the
-	// record's. The Source has the limits, so MaxPending, QueueCap, BufferSize and
-	// CatchUpKeys are not used.
+	// record's. The Source has the limits, so MaxPending, MaxPendingPerPartition,
+	// QueueCap, BufferSize and CatchUpKeys are not used.
 	Handler handler.Config[E]
 	// Decode makes an event of a record, which it must not change. It gets
 	// tombstones, whose Value is nil, and records with no key. [ErrIgnore] settles the
@@ -32,6 +32,10 @@ type Config[E any] struct {
 	// DeadLetterTopic gets each record that failed or could not be decoded, with the
 	// cause in its headers. If a write is refused for good, the consumer stops.
 	DeadLetterTopic string
+	// TrimDeadLetters writes a dead letter that is refused as too large again with an
+	// empty value and, if that is refused too, with no part of the original record.
+	// [HeaderOmitted] says which. Without it, the consumer stops at such a record.
+	TrimDeadLetters bool
 	// OnFailure says what to do with such a record if there is no DeadLetterTopic.
 	OnFailure FailurePolicy
 	// SkipWhileDisabled makes a disabled handler go on reading, and commit what it
@@ -59,7 +63,8 @@ func (c *Config[E]) validate() error {
 				"Config.DeadLetterTopic must not be one of Source.Topics, got %q", c.DeadLetterTopic),
 		)
 	}
-	return errors.Join(c.Source.validate(), need(c.Decode != nil, "Config.Decode must not be nil"), choice)
+	return errors.Join(c.Source.validate(), need(c.Decode != nil, "Config.Decode must not be nil"), choice,
+		need(!c.TrimDeadLetters || c.DeadLetterTopic != "", "Config.TrimDeadLetters needs a DeadLetterTopic"))
 }
 
 func (c *Config[E]) properties() *handler.Properties {

@@ -42,8 +42,8 @@ func NewConsumer[E any](ctx context.Context, cfg Config[E]) (*Consumer[E], error
 	if err = errors.Join(cfg.validate(), err); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	c.member = newMember(ctx, cfg.Source, c.work)
-	if err := c.member.connect(ctx, cfg.DeadLetterTopic); err != nil {
+	c.member = newMember(ctx, cfg.Source, role{work: c.work, listsDone: true, deadLetterTopic: cfg.DeadLetterTopic})
+	if err := c.member.connect(ctx); err != nil {
 		return nil, err
 	}
 	c.member.suspend(!cfg.SkipWhileDisabled && !cfg.Handler.Disabling.IsEnabled(c.Name()))

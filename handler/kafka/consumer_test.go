@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -129,55 +128,6 @@ func TestSeveralTopicsTombstonesAndRecordsWithNoKey(t *testing.T) {
 	assert.Equal(t, []int64{2}, c.committed(t, other))
 }
 
-func TestBackpressure(t *testing.T) {
-	for name, limit := range map[string]func(*kafka.Source){
-		"records": func(s *kafka.Source) { s.MaxRecords = 8 },
-		"bytes":   func(s *kafka.Source) { s.MaxRecords, s.MaxBytes = 16, 8*len("k0slow") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, 1)
-			r := c.newRig()
-			limit(&r.cfg.Source)
-			pairs := numbered("k", 100, "slow")
-			c.send(0, pairs...)
-			r.start().awaitAccepted(8)
-			members := c.members(t)
-			r.awaitHeartbeats()
-			assert.EqualValues(t, 8, r.Stats().Accepted)
-			r.letGo(pairs...)
-			c.awaitCommitted(100)
-			assert.ElementsMatch(t, pairs, r.calls())
-			assert.Equal(t, members, c.members(t))
-		})
-	}
-}
-
-func TestStuckRecordsDoNotStopTheRest(t *testing.T) {
-	c := newCluster(t, 2)
-	r := c.newRig()
-	r.cfg.Source.MaxRecords = 8
-	stuck, free := numbered("stuck", 20, "slow"), numbered("free", 30, "")
-	c.send(0, stuck...)
-	r.start().awaitAccepted(4)
-	c.send(1, append([]string{"first=slow"}, free...)...)
-	r.awaitOutcome(handler.Handled, free...)
-	c.awaitCommitted(0, 0)
-	r.letGo(append(stuck, "first")...)
-	c.awaitCommitted(20, 31)
-	assert.Len(t, r.calls(), 51, "pausing neither loses nor repeats a record")
-}
-
-func TestBurstLongerThanTheLimit(t *testing.T) {
-	c := newCluster(t, 1)
-	r := c.newRig()
-	r.cfg.Source.MaxRecords, r.cfg.Handler.Properties.DebounceTime = 8, time.Hour
-	c.send(0, append(slices.Repeat([]string{"k=old"}, 199), "k=last")...)
-	r.start().awaitAccepted(200)
-	require.NoError(t, r.stop())
-	assert.Equal(t, []string{"k=last"}, r.calls())
-	c.assertCommitted(200)
-}
-
 func TestShutdownFlushesCommitsAndLeaves(t *testing.T) {
 	c := newCluster(t, 2)
 	r := c.newRig()
@@ -205,15 +155,16 @@ func TestAbandonedRecordIsReadAgain(t *testing.T) {
 	c.send(0, "a=1", "b=slow", "c=deaf", "d=1")
 	first := c.newRig().start()
 	first.awaitCalls("a=1", "b=slow", "c=deaf", "d=1")
-	c.awaitCommitted(1)
+	first.awaitFinished("a=1", "d=1")
 	first.abandon()
 	first.awaitOutcome(handler.Abandoned, "b=slow")
 	c.assertCommitted(1)
 
 	second := c.newRig()
 	second.letGo("b", "c")
-	second.start().awaitOutcome(handler.Handled, "b=slow", "c=deaf", "d=1")
+	second.start()
 	c.awaitCommitted(4)
+	assert.ElementsMatch(t, []string{"b=slow", "c=deaf"}, second.calls())
 }
 
 func TestBrokerOutage(t *testing.T) {

@@ -22,30 +22,44 @@ import (
 
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/handler/kafka"
+	"github.com/sluice/sluice/scheduler"
 )
 
-// childVariable turns the test binary into a consumer of the group that it names.
-const childVariable = "SLUICE_KAFKA_CHILD"
+const (
+	// childVariable turns the test binary into a consumer of the group that it names.
+	childVariable = "SLUICE_KAFKA_CHILD"
+	// If these are set, the child commits at the default interval, and never finishes "slow".
+	slowCommitsVariable = "SLUICE_KAFKA_CHILD_SLOW_COMMITS"
+	hangVariable        = "SLUICE_KAFKA_CHILD_HANGS"
+)
 
 // runChild prints each event once its work is done. It exits when its parent does.
 func runChild(group string) {
 	props := handler.DefaultProperties()
 	props.DebounceTime = 50 * time.Millisecond
+	interval := 10 * time.Millisecond
+	if os.Getenv(slowCommitsVariable) != "" {
+		interval = 0
+	}
 	_, err := kafka.NewConsumer(context.Background(), kafka.Config[event]{
 		Source: kafka.Source{
 			Group:          group,
 			Topics:         []string{group + "-events"},
 			Options:        quickOptions(strings.Split(os.Getenv(brokersVariable), ","), kgo.SessionTimeout(time.Second)),
-			CommitInterval: 10 * time.Millisecond,
+			CommitInterval: interval,
 		},
 		Handler: handler.Config[event]{
 			PartitionKey: func(e event) string { return e.key },
 			Handle: func(_ context.Context, e event) error {
+				if e.value == "slow" && os.Getenv(hangVariable) != "" {
+					select {}
+				}
 				time.Sleep(5 * time.Millisecond)
 				_, err := fmt.Println(e)
 				return err
 			},
 			Properties: props,
+			Scheduler:  scheduler.NewBounded(10),
 			Logger:     slog.New(slog.DiscardHandler),
 		},
 		Decode:    decode,
@@ -63,9 +77,12 @@ type child struct {
 	kill    func()
 }
 
-func (c *cluster) startChild(seen *sync.Map) *child {
+func (c *cluster) startChild(seen *sync.Map, variables ...string) *child {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), childVariable+"="+c.group, brokersVariable+"="+strings.Join(c.brokers, ","))
+	for _, variable := range variables {
+		cmd.Env = append(cmd.Env, variable+"=1")
+	}
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	_, err := cmd.StdinPipe()
@@ -89,6 +106,24 @@ func (c *cluster) startChild(seen *sync.Map) *child {
 	})
 	c.t.Cleanup(process.kill)
 	return process
+}
+
+// repeatsAfterKill writes pairs with distinct keys, kills a consumer once wait has
+// returned, and counts the finished calls that the next one makes again.
+func (c *cluster) repeatsAfterKill(pairs []string, wait func(*child), variables ...string) int64 {
+	c.send(0, pairs...)
+	var seen sync.Map
+	first := c.startChild(&seen, append(variables, hangVariable)...)
+	wait(first)
+	first.kill()
+	second := c.startChild(&seen, variables...)
+	c.awaitCommitted(int64(len(pairs)))
+	second.kill()
+	for _, pair := range pairs {
+		_, handled := seen.Load(pair)
+		require.True(c.t, handled, pair)
+	}
+	return first.handled.Load() + second.handled.Load() - int64(len(pairs))
 }
 
 // awaitNewPair waits until two members, not both in old, share the partitions.
@@ -163,4 +198,10 @@ func TestProcessesKilledUnderLoad(t *testing.T) {
 	}
 	assert.Empty(t, missing)
 	t.Logf("%d kills, %d records, %d keys", kills, rounds*versions*keysPerRound, rounds*keysPerRound)
+}
+
+func TestKillRepeatsNothingThatWasCommittedBehindAStuckRecord(t *testing.T) {
+	c := newCluster(t, 1)
+	pairs := append([]string{"a=slow"}, numbered("k", 999, "")...)
+	assert.Zero(t, c.repeatsAfterKill(pairs, func(*child) { c.awaitList("AecH") }))
 }

@@ -12,6 +12,10 @@
 // that was superseded is settled when the event that replaced it is. One that was
 // abandoned is never settled, so the partition's next owner reads it again.
 //
+// A Consumer's commit also lists the later records that are finished, so that one
+// stuck record does not cause them to be handled again after a restart. A Receiver
+// reads everything from its committed offset.
+//
 // # Keys
 //
 // Each assigned Kafka partition has a pipeline of its own, on shared workers. A

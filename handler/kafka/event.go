@@ -53,10 +53,12 @@ func (c *Consumer[E]) decode(d *delivery, out *operators.SynchronousSink[*event[
 	e := &event[E]{delivery: d}
 	switch err := c.fill(e); {
 	case err == nil:
+		d.setKey(e.partitionKey)
 		out.Next(e)
 	case errors.Is(err, ErrIgnore):
 		d.settle()
 	default:
+		d.setKeyUnknown()
 		c.undecodable.Add(1)
 		c.member.Logger.Error("could not decode record", "record", d.String(), "error", err)
 		c.failed(deadLetter{delivery: d, reason: "undecodable", cause: err})
@@ -114,9 +116,7 @@ func (c *Consumer[E]) failed(letter deadLetter) {
 	case Stop:
 		c.stopAt(letter.delivery, letter.cause)
 	default:
-		if c.deadLetters.TryEmit(letter) != nil {
-			letter.release() // The client has been closed.
-		}
+		c.queueDeadLetter(letter)
 	}
 }
 

@@ -2,16 +2,11 @@ package kafka_test
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"net"
-	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,103 +15,6 @@ import (
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/handler/kafka"
 )
-
-func headers(t *testing.T, r *kgo.Record) map[string]string {
-	all := map[string]string{}
-	for _, h := range r.Headers {
-		assert.NotContains(t, all, h.Key)
-		all[h.Key] = string(h.Value)
-	}
-	return all
-}
-
-func TestDeadLetterKeepsTheRecordAndNamesTheCause(t *testing.T) {
-	c := newCluster(t, 2)
-	r := c.newRig().withDeadLetters(nil).start()
-	all := records(c.topic, 1, "a=1", "b=broken")
-	all[1].Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}, {Key: kafka.HeaderError, Value: []byte("old")}}
-	c.produce(all...)
-	c.awaitCommitted(-1, 2)
-
-	letter := c.read(r.cfg.DeadLetterTopic, 1)[0]
-	assert.Equal(t, "b=broken", string(letter.Key)+"="+string(letter.Value))
-	got := headers(t, letter)
-	assert.Regexp(t, `^handler "rig": event b: .*broken$`, got[kafka.HeaderError])
-	delete(got, kafka.HeaderError)
-	assert.Equal(t, map[string]string{
-		"trace": "7", "sluice-reason": "failed", "sluice-attempts": "2", "sluice-handler": "rig",
-		"sluice-group": c.group, "sluice-topic": c.topic, "sluice-partition": "1", "sluice-offset": "1",
-	}, got)
-}
-
-func TestUndecodableRecords(t *testing.T) {
-	c := newCluster(t, 1)
-	r := c.newRig().withDeadLetters(nil)
-	r.cfg.Decode = func(record *kgo.Record) (event, error) {
-		switch string(record.Key) {
-		case "panic":
-			panic("in Decode")
-		case "text":
-			return event{}, errors.New("one\r\ntwo\x00\x1b\xff" + strings.Repeat("é", 5000))
-		}
-		return event{string(record.Key), string(record.Value[:1])}, nil
-	}
-	r.cfg.Handler.PartitionKey = func(e event) string { return e.key[:1] }
-	r.cfg.Handler.DebounceKey = func(e event) string { return e.key[:2] }
-	c.send(0, "panic=1", "text=1", "=1", "k=1")
-	c.produce(&kgo.Record{Topic: c.topic, Key: []byte("tombstone")})
-	c.send(0, "good=1")
-	r.start().awaitOutcome(handler.Handled, "good=1")
-	c.awaitCommitted(6)
-	assert.EqualValues(t, 5, r.Stats().Refused)
-
-	letters := c.read(r.cfg.DeadLetterTopic, 5)
-	for i, want := range []string{"panic: in Decode", "one  two  \uFFFDéé", "[:1] with length 0", "[:2] with length 1", "out of range"} {
-		got := headers(t, letters[i])
-		assert.Equal(t, "undecodable", got[kafka.HeaderReason])
-		assert.Contains(t, got[kafka.HeaderError], want)
-		assert.LessOrEqual(t, len(got[kafka.HeaderError]), 1024)
-		assert.True(t, utf8.ValidString(got[kafka.HeaderError]))
-	}
-	assert.Nil(t, letters[4].Value)
-}
-
-func TestRecordIsNotSettledUntilItsDeadLetterIsWritten(t *testing.T) {
-	c := newCluster(t, 1)
-	r := c.newRig().withDeadLetters(nil)
-	held, release := r.network.hold(kmsg.Produce)
-	c.send(0, "a=1", "b=broken", "c=1")
-	r.start().awaitOutcome(handler.Handled, "a=1", "c=1")
-	await(t, held)
-	stopped := r.stopInBackground()
-	c.awaitCommitted(1)
-	assert.Empty(t, stopped)
-	release()
-	require.NoError(t, await(t, stopped))
-	c.assertCommitted(3)
-}
-
-func TestDeadLetterWriteThatFailsStopsTheConsumer(t *testing.T) {
-	for name, test := range map[string]struct {
-		arrange func(*rig)
-		want    error
-	}{
-		"no such topic": {func(r *rig) { r.withDeadLetters(nil).cfg.DeadLetterTopic += "-missing" }, kerr.UnknownTopicOrPartition},
-		"too large":     {func(r *rig) { r.withDeadLetters(map[string]*string{"max.message.bytes": new("100")}) }, kerr.MessageTooLarge},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, 1)
-			r := c.newRig()
-			test.arrange(r)
-			c.send(0, "a=1", rand.Text()+"=broken", "c=1")
-			await(t, r.start().Done())
-			assert.ErrorIs(t, r.Err(), test.want)
-			assert.ErrorIs(t, r.Err(), errBroken)
-			assert.ErrorContains(t, r.Err(), "partition 0, offset 1: writing to dead-letter topic")
-			c.assertCommitted(1)
-		})
-	}
-}
 
 func TestStopPolicy(t *testing.T) {
 	for value, want := range map[string]error{"broken": errBroken, "garbled": errGarbled} {
@@ -155,11 +53,8 @@ func TestErrorThatTheClientCannotGetOver(t *testing.T) {
 
 func TestRefusedCommits(t *testing.T) {
 	c := newCluster(t, 1)
-	if c.fake == nil {
-		t.Skip("a real broker cannot be told to refuse")
-	}
 	refusal := kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed, Count: -1}
-	fault := c.fake.Fault(refusal)
+	fault := c.needFake().Fault(refusal)
 	c.send(0, "a=1")
 	r := c.newRig().start()
 	r.awaitOutcome(handler.Handled, "a=1")
@@ -207,6 +102,8 @@ func TestMistakesInTheConfig(t *testing.T) {
 		"must not have both":                          func(cfg *config) { cfg.DeadLetterTopic = "dead" },
 		"must not be one of Source.Topics":            func(cfg *config) { cfg.OnFailure, cfg.DeadLetterTopic = 0, c.topic },
 		"needs acknowledged writes":                   adding(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()),
+		"DefaultProduceTopicAlways for another topic": adding(kgo.DefaultProduceTopic("other"), kgo.DefaultProduceTopicAlways()),
+		"TrimDeadLetters needs a DeadLetterTopic":     func(cfg *config) { cfg.TrimDeadLetters = true },
 		"has kgo.ManualFlushing":                      adding(kgo.ManualFlushing()),
 		"must not match a pattern in Source.Topics": func(cfg *config) {
 			adding(kgo.ConsumeRegex())(cfg)

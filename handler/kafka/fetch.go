@@ -1,10 +1,10 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 
@@ -12,50 +12,88 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// fetch polls once, or waits for room. A client that is not polled stops fetching
-// and goes on heartbeating, so that is all there is to backpressure.
+// fetch polls once, or waits while the member is suspended. A client that is not
+// polled stops fetching, and goes on heartbeating.
 func (m *member) fetch() {
 	ctx, cancel := context.WithCancel(m.fetching)
 	defer cancel()
 	m.mu.Lock()
 	m.interrupt = cancel
-	wait := m.suspended || m.held.reaches(&m.Source, 1)
-	room := min(m.MaxRecords-m.held.records, max(m.MaxRecords/4, 1))
+	suspended := m.suspended
 	m.mu.Unlock()
-	if wait {
-		select {
-		case <-m.changed:
-		case <-ctx.Done():
-		}
+	if suspended {
+		<-ctx.Done()
 		return
 	}
 
+	fetches := m.poll(ctx)
+	fetches.EachError(func(topic string, partition int32, err error) {
+		if !errors.Is(err, context.Canceled) {
+			m.fetchFailed(partitionID{topic, partition}, err)
+		}
+	})
+	m.renewDeletedTopics(fetches)
+}
+
+// poll adds all that the client has fetched to the partitions' backlogs.
+func (m *member) poll(ctx context.Context) kgo.Fetches {
 	// Until this, no partition can be revoked, so records reach the assignment that
 	// they were fetched for. No user's function runs in between.
 	defer m.client.AllowRebalance()
-	m.client.PollRecords(ctx, room).EachPartition(func(fetched kgo.FetchTopicPartition) {
-		m.distribute(partitionID{fetched.Topic, fetched.Partition}, fetched.Records)
-		if fetched.Err != nil && !errors.Is(fetched.Err, context.Canceled) {
-			m.fetchFailed(fetched)
+	fetches := m.client.PollFetches(ctx)
+	pools, _ := m.client.OptValue(kgo.WithPools).([]kgo.Pool)
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if len(fetched.Records) == 0 {
+			return
+		}
+		if len(pools) == 0 { // A pooled record can be recycled only if it is the original.
+			for i, r := range fetched.Records {
+				fetched.Records[i] = detach(r)
+			}
+		}
+		id := partitionID{fetched.Topic, fetched.Partition}
+		if expected, known := m.addToBacklog(id, fetched.Records); known {
+			m.warnOfDeleted(id, expected, min(fetched.LogStartOffset, fetched.Records[0].Offset))
 		}
 	})
+	m.admit() // This also pauses the partitions that have enough, in time for the next poll.
+	return fetches
 }
 
-func (m *member) distribute(id partitionID, records []*kgo.Record) {
-	var taken []*delivery
-	m.mu.Lock()
-	if p := m.partitions[id]; p != nil {
-		for _, r := range records {
-			taken = append(taken, p.take(r))
-		}
+// detach copies r, which shares its memory with all the records that came with it.
+func detach(r *kgo.Record) *kgo.Record {
+	own := *r
+	own.Key, own.Value, own.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range own.Headers {
+		own.Headers[i].Value = bytes.Clone(h.Value)
 	}
-	m.mu.Unlock()
-	for _, d := range taken {
-		if d.record.Attrs.IsControl() {
-			d.settle()
-		} else if d.partition.records.TryEmit(d) != nil {
-			d.release() // Its work has ended, and so is stopping the member.
-		}
+	return &own
+}
+
+// addToBacklog returns the offset that the first of records was expected to have.
+func (m *member) addToBacklog(id partitionID, records []*kgo.Record) (expected int64, known bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := m.partitions[id]
+	if p == nil || !p.started || p.dropped || isClosed(p.closing) {
+		return 0, false
+	}
+	expected, known = p.progress.next.Offset, p.progress.known
+	if n := len(p.backlog); n > 0 {
+		expected, known = p.backlog[n-1].Offset+1, true
+	}
+	for _, r := range records {
+		p.waiting.add(sizeOf(r), +1)
+	}
+	p.backlog = append(p.backlog, records...)
+	return expected, known
+}
+
+// warnOfDeleted logs the records, if there are any, that the log no longer has.
+func (m *member) warnOfDeleted(id partitionID, unread, logStart int64) {
+	if unread < logStart {
+		m.Logger.Warn("records were deleted before they were read",
+			"topic", id.topic, "partition", id.number, "first", unread, "last", logStart-1)
 	}
 }
 
@@ -64,39 +102,39 @@ func (m *member) suspend(suspended bool) {
 	defer m.mu.Unlock()
 	m.suspended = suspended
 	m.interrupt()
+	m.wake()
 }
 
-func (m *member) wake() {
-	select {
-	case m.changed <- struct{}{}:
+func (m *member) fetchFailed(id partitionID, err error) {
+	if id.topic != "" {
+		err = fmt.Errorf("reading topic %q, partition %d: %w", id.topic, id.number, err)
+	}
+	const message = "fetching was disturbed, and goes on"
+	switch {
+	case is[*kgo.ErrDataLoss](err): // Each of these names a different loss.
+		m.Logger.Warn(message, "error", err)
+	case recoverable(err):
+		m.warnings.warn(message, "error", err)
 	default:
-	}
-}
-
-func (m *member) fetchFailed(fetched kgo.FetchTopicPartition) {
-	err := fetched.Err
-	if fetched.Topic != "" {
-		err = fmt.Errorf("reading topic %q, partition %d: %w", fetched.Topic, fetched.Partition, err)
-	}
-	if recoverable(err) {
-		m.Logger.Warn("fetching was disturbed, and goes on", "error", err)
-	} else {
 		m.fail(err)
 	}
 }
 
-// recoverable reports whether the client gets over an error from a poll with no
-// change to its configuration or its permissions.
+// recoverable reports whether reading goes on after an error from a poll, with no
+// change to the client's configuration or permissions, or to the log.
 func recoverable(err error) bool {
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		if code == kerr.CorruptMessage { // It is retriable for a write, but a read meets the same bytes again.
+			return false
+		}
 		return code.Retriable || slices.Contains([]*kerr.Error{
 			kerr.UnknownMemberID, kerr.IllegalGeneration, kerr.RebalanceInProgress, kerr.MemberIDRequired,
 			kerr.FencedMemberEpoch, kerr.StaleMemberEpoch, kerr.UnreleasedInstanceID, kerr.GroupIDNotFound,
 			kerr.UnknownServerError,
 		}, code)
 	}
-	return is[*kgo.ErrGroupSession](err) || is[*kgo.ErrDataLoss](err) || is[net.Error](err) ||
-		errors.Is(err, io.EOF) || kgo.IsRetryableBrokerErr(err)
+	// A bare io.EOF or io.ErrUnexpectedEOF is not here, as it means a batch that cannot be decompressed.
+	return is[*kgo.ErrGroupSession](err) || is[*kgo.ErrFirstReadEOF](err) || is[net.Error](err)
 }
 
 func is[E error](err error) bool {

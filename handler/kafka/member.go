@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -28,39 +26,62 @@ var errStopped = errors.New("kafka: the consumer stopped")
 //nolint:containedctx // They are the stages of its life.
 type member struct {
 	Source
-	client *kgo.Client
-	// work takes a partition's records until they end, or ctx does. Its error stops
-	// the member.
-	work    func(ctx context.Context, p *partition) error
-	workers sync.WaitGroup
+	role
+	client   *kgo.Client
+	warnings *warnings
+	workers  sync.WaitGroup
 
 	// Each context ends no later than the one above it.
 	connected, draining, fetching    context.Context
 	disconnect, abandon, endFetching context.CancelFunc
 
-	changed chan struct{} // there may be room to fetch
-	flushed chan struct{} // closed once every partition is, and no more can come
-	done    chan struct{}
+	checked  chan struct{} // closed once client and topicsAtStart are set
+	mayAdmit chan struct{} // there may be room for records that are waiting
+	flushed  chan struct{} // closed once every partition is, and no more can come
+	done     chan struct{}
 
-	committing sync.Mutex // from choosing offsets until the broker has answered
+	topicsAtStart map[string]topicInfo
+
+	admitting sync.Mutex // from taking records until they are emitted, which keeps their order
+
+	committing    sync.Mutex // from choosing offsets until the broker has answered
+	metadataLimit int        // under committing
 
 	mu         sync.Mutex
 	partitions map[partitionID]*partition
-	held       load
+	obsolete   map[partitionID]obsoleteCommit
+	crowded    bool // some record is waiting for room
 	suspended  bool
 	interrupt  context.CancelFunc // ends the current poll
 	err        error
 }
 
-func newMember(ctx context.Context, source Source, work func(context.Context, *partition) error) *member {
+// A role is what differs between the members of a Consumer and of a Receiver.
+type role struct {
+	// work takes a partition's records until they end, or ctx does. Its error stops
+	// the member.
+	work func(ctx context.Context, p *partition) error
+	// listsDone says that work gives each record its key, so that commits can list
+	// finished records, and those that a commit lists can be skipped.
+	listsDone       bool
+	deadLetterTopic string
+}
+
+func newMember(ctx context.Context, source Source, role role) *member {
 	m := &member{
 		Source:     source.withDefaults(),
-		work:       work,
-		changed:    make(chan struct{}, 1),
+		role:       role,
+		checked:    make(chan struct{}),
+		mayAdmit:   make(chan struct{}, 1),
 		flushed:    make(chan struct{}),
 		done:       make(chan struct{}),
 		partitions: map[partitionID]*partition{},
+		obsolete:   map[partitionID]obsoleteCommit{},
 		interrupt:  func() {},
+	}
+	m.warnings = &warnings{log: m.Logger}
+	if role.listsDone {
+		m.metadataLimit = maxMetadataBytes
 	}
 	m.connected, m.disconnect = context.WithCancel(context.WithoutCancel(ctx))
 	m.draining, m.abandon = context.WithCancel(m.connected)
@@ -69,35 +90,21 @@ func newMember(ctx context.Context, source Source, work func(context.Context, *p
 }
 
 // connect makes the client, which starts to join the group. If it succeeds, the
-// caller must call run.
-func (m *member) connect(ctx context.Context, deadLetterTopic string) (err error) {
-	m.client, err = kgo.NewClient(slices.Concat(
-		[]kgo.Opt{
-			kgo.WithLogger(clientLog{m.Logger}),
-			kgo.FetchMaxWait(500 * time.Millisecond), // A resumed partition waits for the fetch in flight.
-		},
-		m.Options,
-		[]kgo.Opt{
-			kgo.WithContext(m.connected),
-			kgo.ConsumerGroup(m.Group),
-			kgo.ConsumeTopics(m.Topics...),
-			kgo.DisableAutoCommit(),
-			kgo.BlockRebalanceOnPoll(),
-			kgo.KeepControlRecords(), // Otherwise a commit would stop short of a transaction's marker.
-			kgo.OnPartitionsAssigned(m.onAssigned),
-			kgo.OnPartitionsRevoked(m.onRevoked),
-			kgo.OnPartitionsLost(m.onLost),
-		},
-	)...)
-	if err != nil {
+// caller must call run. If it fails, it leaves nothing running.
+func (m *member) connect(ctx context.Context) (err error) {
+	if m.client, err = m.newClient(); err != nil {
 		m.disconnect()
 		return fmt.Errorf("kafka: Source.Options: %w", err)
 	}
-	if err = m.checkClient(ctx, deadLetterTopic); err != nil {
+	if err = m.checkClient(ctx); err != nil {
 		m.endFetching()
-		m.run(m.disconnectAfterGrace)
+		timer := time.AfterFunc(grace, m.disconnect)
+		defer timer.Stop()
+		m.leave()
+		m.workers.Wait()
 		return fmt.Errorf("kafka: %w", err)
 	}
+	close(m.checked)
 	return nil
 }
 
@@ -109,13 +116,12 @@ func (m *member) run(helpers ...func()) {
 		running.Go(helper)
 	}
 	running.Go(m.commitRegularly)
+	running.Go(m.admitWhileFetching)
 	for m.fetching.Err() == nil {
 		m.fetch()
 	}
 
-	m.mu.Lock()
-	all := slices.Collect(maps.Values(m.partitions))
-	m.mu.Unlock()
+	all := m.all()
 	for _, p := range all {
 		p.close()
 	}
@@ -140,6 +146,7 @@ func (m *member) leave() {
 	// Close leaves again on a goroutine, and then polls, which can block that goroutine.
 	m.client.AllowRebalance()
 	m.disconnect()
+	m.warnings.summarise()
 }
 
 // fail stops the member, and keeps the first reason.

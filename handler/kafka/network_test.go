@@ -49,6 +49,13 @@ func (n *network) setDown(down bool) {
 	}
 }
 
+// refuseNew leaves the connections that are open alone.
+func (n *network) refuseNew(refuse bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.down = refuse
+}
+
 // hold delays the answers to requests of a kind until release is called. held gets
 // a value when such a request is sent.
 func (n *network) hold(kind kmsg.Key) (held <-chan struct{}, release func()) {

@@ -28,25 +28,16 @@ type partition struct {
 	drained chan struct{} // closed once, after that, it holds none
 
 	// The rest is under the member's lock.
+	backlog   []*kgo.Record // fetched, and waiting for room
+	waiting   load          // the size of the backlog
+	held      load          // taken from the backlog, and not finished
 	progress  progress
-	held      load
-	committed kgo.EpochOffset
+	committed commit
 	movedAt   time.Time // when it was last seen to have no reason to be reported as stuck
+	started   bool      // the client has been told where to read it from
 	paused    bool
 	dropped   bool
-}
-
-// load is an amount of records in memory.
-type load struct{ records, bytes int }
-
-func (l *load) add(other load, sign int) {
-	l.records += sign * other.records
-	l.bytes += sign * other.bytes
-}
-
-// reaches reports whether l is at least one nth of either limit.
-func (l load) reaches(limits *Source, n int) bool {
-	return l.records*n >= limits.MaxRecords || l.bytes*n >= limits.MaxBytes
+	deleted   bool // its topic was, so its offsets must not be committed
 }
 
 // A delivery is a record from when it is taken until one of settle, supersede and
@@ -59,48 +50,62 @@ type delivery struct {
 	finished  bool // under the member's lock
 }
 
-// take needs the member's lock.
-func (p *partition) take(r *kgo.Record) *delivery {
-	size := load{records: 1, bytes: len(r.Key) + len(r.Value)}
-	for _, h := range r.Headers {
-		size.bytes += len(h.Key) + len(h.Value)
+// takeLocked appends to taken as much of the backlog as there is room for.
+func (p *partition) takeLocked(free *room, taken []*delivery) []*delivery {
+	for len(p.backlog) > 0 {
+		r := p.backlog[0]
+		size := sizeOf(r)
+		switch {
+		case r.Attrs.IsControl() || p.progress.isDone(r):
+			p.progress.pass(r)
+		case free.allows(p.held):
+			free.grow(p.held, size)
+			p.held.add(size, +1)
+			taken = append(taken, &delivery{record: r, partition: p, claim: p.progress.take(r), size: size})
+		default:
+			return taken
+		}
+		p.waiting.add(size, -1)
+		p.backlog[0], p.backlog = nil, p.backlog[1:]
 	}
-	p.hold(size, +1)
-	return &delivery{record: r, partition: p, claim: p.progress.take(r), size: size}
+	p.backlog = nil
+	return taken
 }
 
-// hold needs the member's lock. A partition with half of the room is paused until
-// it has less than a quarter, so that one that is stuck does not starve the others.
-func (p *partition) hold(size load, sign int) {
-	m := p.member
-	p.held.add(size, sign)
-	m.held.add(size, sign)
+func (p *partition) setPausedLocked(paused bool) {
 	switch {
-	case !p.paused && sign > 0 && len(m.partitions) > 1 && p.held.reaches(&m.Source, 2):
-		p.paused = true
-		m.client.PauseFetchPartitions(p.asMap())
-	case p.paused && !p.held.reaches(&m.Source, 4):
-		p.paused = false
-		m.client.ResumeFetchPartitions(p.asMap())
+	case paused && !p.paused:
+		p.member.client.PauseFetchPartitions(p.asMap())
+	case !paused && p.paused:
+		p.member.client.ResumeFetchPartitions(p.asMap())
 	}
-	if sign < 0 {
-		m.wake()
-		p.noteIfDrained()
-	}
+	p.paused = paused
 }
 
-func (p *partition) noteIfDrained() {
+// freeLocked gives back room that the partition held.
+func (p *partition) freeLocked(size load) {
+	p.held.add(size, -1)
+	if p.member.crowded {
+		p.member.wake()
+	}
+	p.noteIfDrainedLocked()
+}
+
+func (p *partition) noteIfDrainedLocked() {
 	if p.held.records == 0 && isClosed(p.closing) && !isClosed(p.drained) {
 		close(p.drained)
 	}
 }
 
-// close ends the partition's Flux, which makes a handler flush.
+// close leaves the backlog to the next owner, and ends the partition's Flux, which
+// makes a handler flush.
 func (p *partition) close() {
 	p.member.mu.Lock()
 	if !isClosed(p.closing) {
 		close(p.closing)
-		p.noteIfDrained()
+		p.backlog, p.waiting = nil, load{}
+		p.setPausedLocked(false) // A pause would outlast the assignment.
+		p.noteIfDrainedLocked()
 	}
 	p.member.mu.Unlock()
 	p.records.Complete()
@@ -111,8 +116,8 @@ func (p *partition) drop(cause error) {
 	m := p.member
 	m.mu.Lock()
 	unfinished := p.held
-	p.dropped = true
-	p.hold(unfinished, -1)
+	p.dropped, p.backlog, p.waiting = true, nil, load{}
+	p.freeLocked(unfinished)
 	m.mu.Unlock()
 	p.cancel(cause)
 	p.close()
@@ -120,6 +125,21 @@ func (p *partition) drop(cause error) {
 		m.Logger.Warn("left records for the partition's next owner",
 			"topic", p.topic, "partition", p.number, "count", unfinished.records, "error", cause)
 	}
+}
+
+// setKey names the records that this one must be handled in order with.
+func (d *delivery) setKey(key string) {
+	d.partition.member.mu.Lock()
+	defer d.partition.member.mu.Unlock()
+	d.partition.progress.setKey(d.claim, key)
+}
+
+// setKeyUnknown is for a record that could not be decoded. A mended program might find
+// any key in it, so until it is settled no later record is listed as done.
+func (d *delivery) setKeyUnknown() {
+	d.partition.member.mu.Lock()
+	defer d.partition.member.mu.Unlock()
+	d.claim.endsList = true
 }
 
 // settle lets commits pass the record.
@@ -142,7 +162,7 @@ func (d *delivery) finish(note func(*progress)) {
 	}
 	d.finished = true
 	note(&p.progress)
-	p.hold(d.size, -1)
+	p.freeLocked(d.size)
 }
 
 func (d *delivery) dropped() bool {

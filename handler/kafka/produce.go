@@ -23,7 +23,7 @@ type Destination[T any] struct {
 	Encode func(T) (*kgo.Record, error)
 	// OnWritten, if set, is called with each value that the broker has acknowledged:
 	// the place to Ack the record that it came from. It must be quick, and must not
-	// use the Client.
+	// use the Client. A client with kgo.NoAck is refused, as it gets no acknowledgements.
 	OnWritten func(T)
 }
 
@@ -35,18 +35,14 @@ type Destination[T any] struct {
 //
 // Termination: the first error from values, Encode or a write ends the subscription,
 // and is returned once the writes under way are over. If ctx ends, Produce returns at
-// once, and those writes may or may not be made.
+// once. The writes under way then go on in the client, since cancelling one would also
+// fail those that other callers have made to its partition.
 //
 // Reactor: reactor-kafka's KafkaSender.send.
 func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T]) error {
-	if err := errors.Join(
-		need(to.Client != nil, "Destination.Client must not be nil"),
-		need(to.Client == nil || flushesItself(to.Client), "Destination.Client must not have kgo.ManualFlushing"),
-		need(to.Encode != nil, "Destination.Encode must not be nil"),
-	); err != nil {
+	if err := to.validate(); err != nil {
 		return fmt.Errorf("kafka: %w", err)
 	}
-	// Writes do not get this context: ending it would fail other users of the client.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var open atomic.Int64
@@ -60,6 +56,18 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 		}
 	}
 
+	// The client blocks while its buffer is full. Only the write's own context could
+	// interrupt that, so another goroutine does the waiting.
+	writing := context.WithoutCancel(ctx)
+	writes, buffered := make(chan func(), 1), make(chan struct{}, 1)
+	defer close(writes)
+	go func() {
+		for write := range writes {
+			write()
+			buffered <- struct{}{}
+		}
+	}()
+
 	open.Add(1)
 	for value, err := range values.All(reading) {
 		var record *kgo.Record
@@ -71,7 +79,14 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 			break
 		}
 		open.Add(1)
-		to.Client.Produce(ctx, record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
+		writes <- func() {
+			to.Client.Produce(writing, record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
+		}
+		select {
+		case <-buffered:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
 	finish(nil)
 	select {
@@ -79,6 +94,27 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 	case <-ctx.Done():
 	}
 	return context.Cause(reading)
+}
+
+func (to *Destination[T]) validate() error {
+	encoder := need(to.Encode != nil, "Destination.Encode must not be nil")
+	if to.Client == nil {
+		return errors.Join(errors.New("Destination.Client must not be nil"), encoder)
+	}
+	return errors.Join(
+		need(flushesItself(to.Client), "Destination.Client must not have kgo.ManualFlushing"),
+		need(to.OnWritten == nil || awaitsAcks(to.Client),
+			"Destination.OnWritten needs acknowledged writes, but Destination.Client has kgo.NoAck"),
+		to.checkTopic(to.Topic),
+		encoder,
+	)
+}
+
+func (to *Destination[T]) checkTopic(topic string) error {
+	if canWriteTo(to.Client, topic) {
+		return nil
+	}
+	return fmt.Errorf("topic %q would get nothing, as Destination.Client has kgo.DefaultProduceTopicAlways for another", topic)
 }
 
 func (to *Destination[T]) encode(value T) (record *kgo.Record, err error) {
@@ -89,7 +125,14 @@ func (to *Destination[T]) encode(value T) (record *kgo.Record, err error) {
 	if record == nil {
 		return nil, errors.New("kafka: Destination.Encode returned no record")
 	}
-	record.Topic = cmp.Or(record.Topic, to.Topic)
+	if record.Topic = cmp.Or(record.Topic, to.Topic); record.Topic != to.Topic {
+		if err := to.checkTopic(record.Topic); err != nil {
+			return nil, fmt.Errorf("kafka: %w", err)
+		}
+	}
+	if record.Context != nil { // The client obeys this context too.
+		record.Context = context.WithoutCancel(record.Context)
+	}
 	return record, nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +57,132 @@ func TestProgressAgreesWithItsDefinition(t *testing.T) {
 	}
 }
 
+// A modelLog is a partition whose records are handled by a series of owners, each of
+// which crashes at a random moment, and starts from the last commit.
+type modelLog struct {
+	random   *rand.Rand
+	keys     []string
+	finished []bool         // handled, dead-lettered or superseded, by any owner
+	state    map[string]int // the record that each key was last handled at
+	commit   commit
+}
+
+type modelEvent struct {
+	index  int
+	claim  *claim
+	failed bool // its dead letter is being written
+}
+
+// own runs one owner. If crash is false, it fails nothing and runs to the end.
+func (l *modelLog) own(t *testing.T, crash bool) {
+	var p progress
+	inherited, _ := parseDoneList(l.commit.metadata)
+	p.begin(l.commit.at, inherited)
+	var pending []*modelEvent
+	next := int(l.commit.at.Offset)
+	for next < len(l.keys) || len(pending) > 0 {
+		switch step := l.random.IntN(20); {
+		case step == 0 && crash:
+			return
+		case step < 5:
+			at, _ := p.position()
+			done := p.doneAfter(at)
+			l.commit = commit{at, done.encode(28 + l.random.IntN(20))}
+		case step < 13 && next < len(l.keys):
+			if r := (&kgo.Record{Offset: int64(next)}); p.isDone(r) {
+				require.True(t, l.finished[next], "record %d was skipped", next)
+				p.pass(r)
+			} else {
+				pending = append(pending, &modelEvent{index: next, claim: p.take(r)})
+				p.setKey(pending[len(pending)-1].claim, l.keys[next])
+			}
+			next++
+		case len(pending) > 0:
+			pending = l.advance(&p, pending, crash)
+		}
+	}
+	assert.Zero(t, p.open.Len())
+	assert.Empty(t, p.newest)
+}
+
+// advance does to a random event something that a handler might do next.
+func (l *modelLog) advance(p *progress, pending []*modelEvent, mayFail bool) []*modelEvent {
+	i := l.random.IntN(len(pending))
+	e := pending[i]
+	waitsToo := func(other *modelEvent) bool { return !other.failed && l.keys[other.index] == l.keys[e.index] }
+	switch heir := slices.IndexFunc(pending[i+1:], waitsToo); {
+	case e.failed:
+		p.settle(e.claim)
+	case heir >= 0 && l.random.IntN(2) == 0:
+		p.supersede(e.claim, pending[i+1+heir].claim)
+	case slices.ContainsFunc(pending[:i], waitsToo):
+		return pending
+	default:
+		l.state[l.keys[e.index]] = e.index // Even a call that fails may have had its effect.
+		if e.failed = mayFail && l.random.IntN(3) == 0; e.failed {
+			return pending
+		}
+		p.settle(e.claim)
+	}
+	l.finished[e.index] = true
+	return slices.Delete(pending, i, i+1)
+}
+
+func TestEveryKeyEndsAtItsLastEventThroughAnyCrashes(t *testing.T) {
+	const n = 30
+	for seed := range uint64(1000) {
+		l := modelLog{random: rand.New(rand.NewPCG(seed, 1)), finished: make([]bool, n), state: map[string]int{}}
+		last := map[string]int{}
+		for i := range n {
+			l.keys = append(l.keys, strconv.Itoa(l.random.IntN(8)))
+			last[l.keys[i]] = i
+		}
+		for range l.random.IntN(12) {
+			l.own(t, true)
+		}
+		l.own(t, false)
+		require.Equal(t, last, l.state, "seed %d", seed)
+		require.NotContains(t, l.finished, false, "seed %d", seed)
+	}
+}
+
+func spansOf(p *progress) []span {
+	at, _ := p.position()
+	return p.doneAfter(at).spans
+}
+
+func TestRecordsSettledBehindOneOfTheirKeyTakeBoundedMemory(t *testing.T) {
+	var p progress
+	take := func(offset int64, key string) *claim {
+		c := p.take(&kgo.Record{Offset: offset})
+		p.setKey(c, key)
+		return c
+	}
+	take(0, "stuck")
+	failed := take(1, "k")
+	const n = 2 * maxClaims
+	for i := range int64(n) {
+		p.settle(take(2+i, "k"))
+	}
+	p.settle(take(2+n, "other"))
+	assert.LessOrEqual(t, p.open.Len(), maxClaims)
+	assert.Empty(t, spansOf(&p))
+	p.settle(failed)
+	assert.Equal(t, []span{{1, 3 + n}}, spansOf(&p))
+}
+
+func TestRecordThatTookALostOffsetIsNotSkipped(t *testing.T) {
+	var p progress
+	at := kgo.EpochOffset{Epoch: 1}
+	p.begin(at, doneList{at: at, read: kgo.EpochOffset{Epoch: 1, Offset: 10}, spans: []span{{1, 10}}})
+	p.take(&kgo.Record{Offset: 0, LeaderEpoch: 1})
+	assert.True(t, p.isDone(&kgo.Record{Offset: 1, LeaderEpoch: 1}))
+	fresh := &kgo.Record{Offset: 1, LeaderEpoch: 2}
+	assert.False(t, p.isDone(fresh))
+	p.take(fresh)
+	assert.Empty(t, spansOf(&p), "nor is the rest of the list passed on")
+}
+
 func TestProgressFollowsALogThatWasCutBack(t *testing.T) {
 	var p progress
 	_, known := p.position()
@@ -64,6 +192,7 @@ func TestProgressFollowsALogThatWasCutBack(t *testing.T) {
 	at, _ := p.position()
 	assert.Equal(t, kgo.EpochOffset{Epoch: 2, Offset: 90}, at)
 	p.settle(fresh)
+	assert.Empty(t, spansOf(&p))
 	p.settle(old)
 	assert.EqualValues(t, 91, offsetOf(&p))
 }
@@ -79,12 +208,12 @@ func TestDefaultMaxWait(t *testing.T) {
 
 func TestStuckRecordIsLogged(t *testing.T) {
 	var log strings.Builder
-	m := newMember(t.Context(), Source{Group: "g", Logger: slog.New(slog.NewTextHandler(&log, nil))}, nil)
+	m := newMember(t.Context(), Source{Group: "g", Logger: slog.New(slog.NewTextHandler(&log, nil))}, role{})
 	defer m.disconnect()
-	p := &partition{partitionID: partitionID{"t", 3}, member: m}
+	p := &partition{partitionID: partitionID{"t", 3}, member: m, backlog: []*kgo.Record{{Offset: 7}}}
 	m.partitions[p.partitionID] = p
-	p.take(&kgo.Record{Offset: 7})
-	m.noteCommitted(m.uncommitted())
+	m.takeWhatFits()
+	p.committed = m.uncommitted(0)[p.partitionID]
 	m.reportStuck(time.Now())
 	assert.Empty(t, log.String())
 	m.reportStuck(time.Now().Add(stuckAfter))

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,19 +22,19 @@ var (
 func (m *member) onAssigned(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.fetching.Err() != nil {
-		return // Nothing more will be read, and run may have listed the partitions.
-	}
 	for topic, numbers := range assigned {
 		for _, number := range numbers {
-			if id := (partitionID{topic, number}); m.partitions[id] == nil {
-				m.partitions[id] = m.open(id)
-			}
+			m.openLocked(partitionID{topic, number})
 		}
 	}
 }
 
-func (m *member) open(id partitionID) *partition {
+// openLocked starts the work of a partition that the member does not have yet.
+func (m *member) openLocked(id partitionID) {
+	// Once fetching has ended, nothing more will be read, and run may have listed the partitions.
+	if m.partitions[id] != nil || m.fetching.Err() != nil {
+		return
+	}
 	ctx, cancel := context.WithCancelCause(m.connected)
 	p := &partition{
 		partitionID: id,
@@ -41,15 +43,15 @@ func (m *member) open(id partitionID) *partition {
 		cancel:      cancel,
 		closing:     make(chan struct{}),
 		drained:     make(chan struct{}),
-		committed:   kgo.EpochOffset{Offset: -1},
+		committed:   noCommit(),
 		movedAt:     time.Now(),
 	}
+	m.partitions[id] = p
 	m.workers.Go(func() {
 		if err := m.work(ctx, p); err != nil && ctx.Err() == nil {
 			m.fail(fmt.Errorf("topic %q, partition %d: %w", id.topic, id.number, err))
 		}
 	})
-	return p
 }
 
 // onRevoked holds up the rebalance while the partitions finish and commit.
@@ -58,27 +60,30 @@ func (m *member) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string]
 	if len(partitions) == 0 {
 		return
 	}
-	for _, p := range partitions {
-		p.close()
-	}
-	ctx, cancel := context.WithTimeout(m.draining, m.DrainTimeout)
-	defer cancel()
-	drain(ctx, partitions, errRevoked)
+	m.closeAndDrain(partitions, errRevoked)
 	if err := m.commit(partitions, requestTimeout); err != nil {
 		m.Logger.Warn("could not commit revoked partitions, so some records will be read again", "error", err)
 	}
 }
 
 // onLost commits nothing, as the partitions may have another owner already.
-func (m *member) onLost(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-	partitions := m.find(lost)
+func (m *member) onLost(_ context.Context, _ *kgo.Client, _ map[string][]int32) {
+	partitions := m.all() // A member loses all of its partitions or none.
 	m.forget(partitions)
 	for _, p := range partitions {
 		p.drop(errLost)
 	}
-	// A commit that has chosen its offsets must not go out under the next generation.
-	m.committing.Lock()
-	defer m.committing.Unlock()
+	m.awaitCommit() // It must not go out under the next generation.
+}
+
+// closeAndDrain gives partitions DrainTimeout to finish the records that they have taken.
+func (m *member) closeAndDrain(partitions []*partition, why error) {
+	for _, p := range partitions {
+		p.close()
+	}
+	ctx, cancel := context.WithTimeout(m.draining, m.DrainTimeout)
+	defer cancel()
+	drain(ctx, partitions, why)
 }
 
 // drain gives closed partitions until ctx ends to finish. A rebalance and a shutdown
@@ -91,6 +96,12 @@ func drain(ctx context.Context, partitions []*partition, why error) {
 		}
 		p.drop(why)
 	}
+}
+
+func (m *member) all() []*partition {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.partitions))
 }
 
 func (m *member) find(ids map[string][]int32) (found []*partition) {
@@ -115,4 +126,5 @@ func (m *member) forget(partitions []*partition) {
 			delete(m.partitions, p.partitionID)
 		}
 	}
+	m.wake() // The others' shares have grown.
 }

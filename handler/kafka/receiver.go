@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,7 +13,7 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
-var errSecondSubscriber = errors.New("kafka: a Receiver allows only one subscription")
+var errSecondSubscriber = errors.New("kafka: a Receiver allows only one subscription at a time")
 
 // A Record is a Kafka record that holds back its partition's commits until it is
 // acknowledged.
@@ -29,9 +30,19 @@ func (r Record) Ack() { r.delivery.settle() }
 // A Receiver reads as a member of a consumer group, for a pipeline with no handler.
 // Its methods are safe from any goroutine.
 type Receiver struct {
+	newSession func() *session
+
+	mu       sync.Mutex
+	current  *session
+	shutDown bool
+}
+
+// A session is one membership of the group, which serves one subscription.
+type session struct {
 	member     *member
 	records    chan Record
-	subscribed atomic.Bool
+	subscribed bool        // under the Receiver's lock
+	ended      atomic.Bool // the subscription has
 	cancelled  atomic.Bool
 }
 
@@ -41,29 +52,57 @@ func NewReceiver(ctx context.Context, source Source) (*Receiver, error) {
 	if err := source.validate(); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	r := &Receiver{records: make(chan Record)}
-	r.member = newMember(ctx, source, r.work)
-	if err := r.member.connect(ctx, ""); err != nil {
+	r := &Receiver{newSession: func() *session {
+		s := &session{records: make(chan Record)}
+		s.member = newMember(ctx, source, role{work: s.work})
+		return s
+	}}
+	r.current = r.newSession()
+	if err := r.current.member.connect(ctx); err != nil {
 		return nil, err
 	}
-	go r.member.run(func() {
-		<-r.member.flushed
-		r.member.workers.Wait()
-		close(r.records)
-	})
+	go r.current.run()
 	return r, nil
+}
+
+func (s *session) run() {
+	s.member.run(func() {
+		<-s.member.flushed
+		s.member.workers.Wait()
+		close(s.records)
+	})
+}
+
+// runAfter joins the group once previous has committed and left it. Waiting for more
+// acknowledgements would be in vain, as a record that caused an error never gets one.
+func (s *session) runAfter(previous *session) {
+	previous.member.abandon()
+	<-previous.member.done
+	m := s.member
+	err := m.connect(m.fetching)
+	if err == nil {
+		s.run()
+		return
+	}
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) { // A Shutdown or a cancel is no failure.
+		m.mu.Lock()
+		m.err = err
+		m.mu.Unlock()
+	}
+	close(s.records)
+	close(m.done)
 }
 
 // work emits a partition's records until it is closed. Those not yet emitted by
 // then are better left to the next owner.
-func (r *Receiver) work(ctx context.Context, p *partition) error {
+func (s *session) work(ctx context.Context, p *partition) error {
 	for d, err := range p.records.Flux().All(ctx) {
 		if err != nil {
 			return err
 		}
 		if !isClosed(p.closing) {
 			select {
-			case r.records <- Record{d.record, d}:
+			case s.records <- Record{d.record, d}:
 				continue
 			case <-p.closing:
 			}
@@ -73,8 +112,8 @@ func (r *Receiver) work(ctx context.Context, p *partition) error {
 	return nil
 }
 
-// Flux emits the records, each partition's in order, to one subscriber. Every one
-// must be acknowledged, even if it is filtered out.
+// Flux emits the records, each partition's in order, to one subscriber at a time. Every
+// one must be acknowledged, even if it is filtered out.
 //
 // Demand: a record is emitted on request. Fetching runs ahead of acknowledgements,
 // as far as the limits of the [Source].
@@ -83,36 +122,66 @@ func (r *Receiver) work(ctx context.Context, p *partition) error {
 // get over. Either, or a cancel, leaves DrainTimeout for acknowledgements; then the
 // receiver commits and leaves the group.
 //
+// A new subscription after that, such as operators.RetryWhen makes, cuts that time
+// short, joins the group again, and reads each partition from its oldest record that
+// was not acknowledged. After Shutdown, a new subscription ends at once.
+//
 // Reactor: reactor-kafka's KafkaReceiver.receive, with out-of-order commits.
 func (r *Receiver) Flux() flux.Flux[Record] {
 	return flux.Defer(func(context.Context) flux.Flux[Record] {
-		if r.subscribed.Swap(true) {
-			return flux.Error[Record](errSecondSubscriber)
+		s, err := r.subscribe()
+		if err != nil {
+			return flux.Error[Record](err)
 		}
-		return flux.FromChan(r.records).Transform(
-			operators.ConcatWith(flux.Defer(r.ending)),
-			operators.DoOnCancel[Record](func() {
-				r.cancelled.Store(true)
-				r.member.stopWithinDrainTimeout()
-			}),
+		return flux.FromChan(s.records).Transform(
+			operators.ConcatWith(flux.Defer(s.ending)),
+			operators.DoOnCancel[Record](s.cancel),
 		)
 	})
 }
 
-func (r *Receiver) ending(context.Context) flux.Flux[Record] {
-	if err := r.member.cause(); err != nil {
+// subscribe returns the session for a new subscription.
+func (r *Receiver) subscribe() (*session, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if previous := r.current; previous.subscribed {
+		if !previous.ended.Load() {
+			return nil, errSecondSubscriber
+		}
+		if !r.shutDown {
+			r.current = r.newSession()
+			go r.current.runAfter(previous)
+		}
+	}
+	r.current.subscribed = true
+	return r.current, nil
+}
+
+func (s *session) ending(context.Context) flux.Flux[Record] {
+	s.ended.Store(true)
+	if err := s.member.cause(); err != nil {
 		return flux.Error[Record](err)
 	}
 	return flux.Empty[Record]()
+}
+
+func (s *session) cancel() {
+	s.cancelled.Store(true)
+	s.member.stopWithinDrainTimeout()
+	s.ended.Store(true)
 }
 
 // Shutdown completes the Flux, waits up to DrainTimeout for what it emitted to be
 // acknowledged, commits, and leaves the group. After a cancel it waits for no more
 // acknowledgements. Its error, and the end of ctx, are as for [Consumer.Shutdown].
 func (r *Receiver) Shutdown(ctx context.Context) error {
-	r.member.stopWithinDrainTimeout()
-	if r.cancelled.Load() {
-		r.member.abandon()
+	r.mu.Lock()
+	s := r.current
+	r.shutDown = true
+	r.mu.Unlock()
+	s.member.stopWithinDrainTimeout()
+	if s.cancelled.Load() {
+		s.member.abandon()
 	}
-	return r.member.shutdown(ctx)
+	return s.member.shutdown(ctx)
 }

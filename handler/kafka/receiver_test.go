@@ -1,9 +1,6 @@
 package kafka_test
 
 import (
-	"context"
-	"errors"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/kafka"
@@ -136,67 +132,79 @@ func TestReceiveTransformAndProduce(t *testing.T) {
 	}
 }
 
-func encodeInt(n int) (*kgo.Record, error) { return kgo.StringRecord(strconv.Itoa(n)), nil }
-
-func TestProduceKeepsToDemand(t *testing.T) {
+func TestReceiverUnderRetryReadsWhatWasNotAcknowledged(t *testing.T) {
 	c := newCluster(t, 1)
-	var link network
-	held, release := link.hold(kmsg.Produce)
-	var emitted, written atomic.Int64
-	client := c.newClient(link.option(), kgo.MaxBufferedRecords(20), kgo.ProducerLinger(0))
-	done := make(chan error)
-	go func() {
-		done <- kafka.Produce(t.Context(),
-			flux.Range(0, 200).Transform(operators.DoOnNext(func(int) { emitted.Add(1) })),
-			kafka.Destination[int]{Client: client, Topic: c.topic, Encode: encodeInt, OnWritten: func(int) { written.Add(1) }})
-	}()
-	await(t, held)
-	eventually(t, func(t *assert.CollectT) { assert.EqualValues(t, 21, emitted.Load()) })
-	assert.Zero(t, written.Load())
-	release()
-	require.NoError(t, await(t, done))
-	assert.EqualValues(t, 200, written.Load())
-	for i, record := range c.read(c.topic, 200) {
-		require.Equal(t, strconv.Itoa(i), string(record.Value))
+	c.send(0, "a=1", "b=broken", "c=1")
+	receiver := c.newReceiver(c.source())
+	var seen []string
+	process := func(failures int) flux.Flux[string] {
+		return flux.Pipe2(receiver.Flux(),
+			operators.TryMap(func(r kafka.Record) (string, error) {
+				if seen = append(seen, string(r.Key)); string(r.Value) == "broken" && failures > 0 {
+					failures--
+					return "", errBroken
+				}
+				r.Ack()
+				return string(r.Key), nil
+			}),
+			operators.RetryWhen[string](operators.Backoff(2, time.Millisecond)),
+		)
 	}
+	began := time.Now()
+	_, err := process(3).Collect(t.Context())
+	assert.ErrorIs(t, err, errBroken, "the real error comes through")
+	got, err := process(1).Transform(operators.Take[string](2)).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{"b", "c"}, got)
+	assert.Equal(t, []string{"a", "b", "b", "b", "b", "b", "c"}, seen)
+	assert.Less(t, time.Since(began), patience/2, "it does not wait for DrainTimeout")
+
+	require.NoError(t, receiver.Shutdown(t.Context()))
+	c.assertCommitted(3)
+	c.send(0, "d=1")
+	late, err := receiver.Flux().Collect(t.Context())
+	assert.NoError(t, err)
+	assert.Empty(t, late)
+	assert.Empty(t, c.members(t))
 }
 
-func TestProduceErrors(t *testing.T) {
+func TestReceiverThatCannotJoinAgainSaysWhy(t *testing.T) {
 	c := newCluster(t, 1)
-	endless := flux.Concat(flux.Just(1), flux.Never[int]())
-	good := kafka.Destination[int]{Client: c.client, Topic: c.topic, Encode: encodeInt}
-	encoding := func(encode func(int) (*kgo.Record, error)) kafka.Destination[int] {
-		return kafka.Destination[int]{Client: c.client, Topic: c.topic, Encode: encode}
-	}
-	for want, to := range map[string]kafka.Destination[int]{
-		"Client must not be nil":    {Encode: encodeInt},
-		"Encode must not be nil":    encoding(nil),
-		"Encode: broken":            encoding(func(int) (*kgo.Record, error) { return nil, errBroken }),
-		"Encode returned no record": encoding(func(int) (*kgo.Record, error) { return nil, nil }),
-		"panic: in Encode":          encoding(func(int) (*kgo.Record, error) { panic("in Encode") }),
-		"MESSAGE_TOO_LARGE":         encoding(func(int) (*kgo.Record, error) { return kgo.SliceRecord(make([]byte, 2<<20)), nil }),
-		"panic: in OnWritten":       {Client: c.client, Topic: c.topic, Encode: encodeInt, OnWritten: func(int) { panic("in OnWritten") }},
-	} {
-		assert.ErrorContains(t, kafka.Produce(t.Context(), endless, to), want)
-	}
-
-	written := 0
-	good.OnWritten = func(int) { written++ }
-	assert.ErrorIs(t, kafka.Produce(t.Context(), flux.Concat(flux.Just(1, 2), flux.Error[int](errBroken)), good), errBroken)
-	assert.Equal(t, 2, written, "writes under way are waited for")
+	c.send(0, "a=1")
+	var link network
+	receiver := c.newReceiver(c.source(link.option()))
+	_, err := receiver.Flux().BlockFirst(t.Context())
+	require.NoError(t, err)
+	link.refuseNew(true)
+	_, err = receiver.Flux().BlockFirst(t.Context())
+	assert.ErrorContains(t, err, "no broker answered")
+	link.refuseNew(false)
+	record, err := receiver.Flux().BlockFirst(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "a", string(record.Key))
 }
 
-func TestProduceReturnsWhenItsContextEnds(t *testing.T) {
+func TestReceiverReadsEverythingFromItsCommit(t *testing.T) {
 	c := newCluster(t, 1)
-	var link network
-	held, release := link.hold(kmsg.Produce)
-	defer release()
-	ctx, cancel := context.WithCancelCause(t.Context())
-	cause := errors.New("no longer wanted")
-	go func() {
-		<-held
-		cancel(cause)
-	}()
-	to := kafka.Destination[int]{Client: c.newClient(link.option()), Topic: c.topic, Encode: encodeInt}
-	assert.ErrorIs(t, kafka.Produce(ctx, flux.Just(1), to), cause)
+	leaveFirstUnfinished(c, "b=1")
+	got, err := c.newReceiver(c.source()).Flux().Transform(operators.Take[kafka.Record](2)).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, "b", string(got[1].Key))
+	assert.Empty(t, c.stored(t).Metadata, "the list no longer holds")
+}
+
+type recordPool struct{ returned atomic.Int64 }
+
+func (*recordPool) GetRecords(n int) []kgo.Record { return make([]kgo.Record, n) }
+
+func (p *recordPool) PutRecords([]kgo.Record) { p.returned.Add(1) }
+
+func TestPooledRecordsCanBeRecycled(t *testing.T) {
+	c := newCluster(t, 1)
+	c.send(0, "a=1")
+	var pool recordPool
+	record, err := c.newReceiver(c.source(kgo.WithPools(&pool))).Flux().BlockFirst(t.Context())
+	require.NoError(t, err)
+	record.Recycle()
+	assert.EqualValues(t, 1, pool.returned.Load())
 }

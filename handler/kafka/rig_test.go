@@ -183,6 +183,13 @@ func (r *rig) awaitOutcome(outcome handler.Outcome, want ...string) {
 	eventually(r.cluster.t, func(t *assert.CollectT) { assert.ElementsMatch(t, want, r.had(outcome)) })
 }
 
+// awaitFinished also waits until the consumer has had time to note the outcomes.
+func (r *rig) awaitFinished(want ...string) {
+	r.cluster.t.Helper()
+	r.awaitOutcome(handler.Handled, want...)
+	r.awaitHeartbeats()
+}
+
 func (r *rig) awaitCalls(want ...string) {
 	r.cluster.t.Helper()
 	eventually(r.cluster.t, func(t *assert.CollectT) { assert.ElementsMatch(t, want, r.calls()) })
@@ -226,6 +233,26 @@ func (r *rig) abandon() {
 	cancel()
 	assert.ErrorIs(r.cluster.t, r.Shutdown(ctx), context.Canceled)
 	await(r.cluster.t, r.Done())
+}
+
+// restart starts a consumer for which nothing is slow, and returns its calls once it
+// has committed the given offsets.
+func (c *cluster) restart(change func(*rig), committed ...int64) []string {
+	c.t.Helper()
+	r := c.newRig()
+	r.cfg.Handler.Handle = func(_ context.Context, e event) error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.begun = append(r.begun, e.String())
+		return nil
+	}
+	if change != nil {
+		change(r)
+	}
+	r.start()
+	c.awaitCommitted(committed...)
+	require.NoError(c.t, r.stop())
+	return r.calls()
 }
 
 // numbered returns n pairs with the keys prefix0, prefix1 and so on.

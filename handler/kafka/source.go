@@ -17,19 +17,23 @@ type Source struct {
 	Group  string
 	Topics []string
 	// Options configure the client: brokers, TLS, balancers and so on. Sluice does
-	// the committing, so it replaces the OnPartitions callbacks and WithContext. It
-	// lowers the default of FetchMaxWait to 500 ms, and logs the client's warnings.
+	// the committing, so it replaces the OnPartitions callbacks and WithContext. An
+	// OnOffsetsFetched or AdjustFetchOffsetsFn still runs. Sluice lowers the default
+	// of FetchMaxWait to 500 ms, and logs the client's warnings.
 	Options []kgo.Opt
-	// MaxRecords pauses fetching while that many records, over all partitions, are
-	// being worked on or waiting. Superseded ones do not count. Default 10,000.
+	// MaxRecords limits the records, over all partitions, that have been taken and
+	// are not finished. Superseded ones do not count. Half of it is reserved for the
+	// partitions in equal parts, so that stuck ones cannot starve the others. The
+	// default is 10,000.
 	MaxRecords int
-	// MaxBytes does the same for their keys, values and headers. The fetch that
-	// reaches it may pass it. Default 64 MiB.
+	// MaxBytes does the same for their keys, values and headers. Memory can exceed it
+	// by one fetch: kgo.FetchMaxPartitionBytes for each partition, before
+	// decompression. The default is 64 MiB.
 	MaxBytes int
-	// CommitInterval is the time between commits. Default 1 s.
+	// CommitInterval is the time between commits. The default is 1 s.
 	CommitInterval time.Duration
 	// DrainTimeout is how long the work of a revoked partition has to finish. It
-	// must be less than the client's RebalanceTimeout. Default 10 s.
+	// must be less than the client's RebalanceTimeout. The default is 10 s.
 	DrainTimeout time.Duration
 	// Logger gets the log. If nil, it is the handler's, or else [slog.Default].
 	Logger *slog.Logger
