@@ -22,7 +22,9 @@ type Config[E any] struct {
 	// ten times DebounceTime, since a key that is never handled would hold back its
 	// partition's commits for good. With no Timestamp, lag is counted from the
 	// record's. The Source has the limits, so MaxPending, MaxPendingPerPartition,
-	// QueueCap, BufferSize and CatchUpKeys are not used.
+	// QueueCap, BufferSize and CatchUpKeys are not used. The emitted context that
+	// Context is given has the values of the record's Context, and [RecordFrom] finds
+	// the record in it.
 	Handler handler.Config[E]
 	// Decode makes an event of a record, which it must not change. It gets
 	// tombstones, whose Value is nil, and records with no key. [ErrIgnore] settles the

@@ -99,5 +99,19 @@ func (c *Consumer[E]) Stats() handler.Stats {
 	return stats
 }
 
+// Status says what the handler is doing now, over all partitions. The consumer is
+// draining from when it is shut down, or fails, until Done is closed.
+func (c *Consumer[E]) Status() handler.Status {
+	status := c.pipeline.Status()
+	status.CatchUpKeys = min(status.CatchUpKeys, c.member.MaxRecords)
+	switch {
+	case isClosed(c.member.done):
+		status.State = handler.Stopped
+	case c.member.fetching.Err() != nil:
+		status.State = handler.Draining
+	}
+	return status
+}
+
 // Observe is [handler.Pipeline.Observe].
 func (c *Consumer[E]) Observe(fn func(handler.Attempt)) (stop func()) { return c.pipeline.Observe(fn) }

@@ -38,7 +38,7 @@ func (c *Consumer[E]) handlerConfig() handler.Config[*event[E]] {
 		cfg.DebounceKey = func(e *event[E]) string { return e.debounceKey }
 	}
 	if user.Handle != nil {
-		cfg.Handle = func(ctx context.Context, e *event[E]) error { return user.Handle(ctx, e.value) }
+		cfg.Handle = c.handle
 	}
 	if user.LogIdentifier != nil {
 		cfg.LogIdentifier = func(e *event[E]) string { return user.LogIdentifier(e.value) }

@@ -33,7 +33,8 @@ func startBroker() (brokers []string, client *kgo.Client, stop func()) {
 		Topic:  "edits",
 		Encode: func(version int) (*kgo.Record, error) {
 			value, err := json.Marshal(Edit{"readme", version})
-			return kgo.KeySliceRecord([]byte("readme"), value), err
+			trace := kgo.RecordHeader{Key: "traceparent", Value: fmt.Append(nil, "trace-", version)}
+			return &kgo.Record{Key: []byte("readme"), Value: value, Headers: []kgo.RecordHeader{trace}}, err
 		},
 	})
 	if err != nil {
@@ -89,6 +90,50 @@ func ExampleNewConsumer() {
 	fmt.Println("stopped with error:", consumer.Shutdown(ctx))
 	// Output:
 	// reindexed readme at version 3
+	// stopped with error: <nil>
+}
+
+func ExampleRecordFrom() {
+	type traceKey struct{}
+	brokers, _, stopBroker := startBroker()
+	defer stopBroker()
+	traces := make(chan any, 3)
+	props := handler.DefaultProperties()
+	props.DebounceTime = 50 * time.Millisecond
+
+	consumer, err := kafka.NewConsumer(context.Background(), kafka.Config[string]{
+		Source: kafka.Source{Group: "tracer", Topics: []string{"edits"}, Options: []kgo.Opt{kgo.SeedBrokers(brokers...)}},
+		Decode: func(r *kgo.Record) (string, error) { return string(r.Key), nil },
+		Handler: handler.Config[string]{
+			PartitionKey: func(document string) string { return document },
+			Context: func(ctx, emitted context.Context) context.Context {
+				for _, h := range kafka.RecordFrom(emitted).Headers {
+					if h.Key == "traceparent" {
+						return context.WithValue(ctx, traceKey{}, string(h.Value))
+					}
+				}
+				return ctx
+			},
+			Handle: func(ctx context.Context, _ string) error {
+				traces <- ctx.Value(traceKey{})
+				return nil
+			},
+			Properties: props,
+		},
+		OnFailure: kafka.Stop,
+	})
+	if err != nil {
+		panic(err)
+	}
+	for trace := range traces {
+		if trace == "trace-3" {
+			fmt.Println("the last edit was handled in", trace)
+			break
+		}
+	}
+	fmt.Println("stopped with error:", consumer.Shutdown(context.Background()))
+	// Output:
+	// the last edit was handled in trace-3
 	// stopped with error: <nil>
 }
 
