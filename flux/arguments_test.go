@@ -4,7 +4,6 @@ import (
 	"math"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -17,7 +16,6 @@ func TestBadArgumentsPanic(t *testing.T) {
 	for want, build := range map[string]func(){
 		"Range: count must not be negative, got -1": func() { flux.Range(0, -1) },
 		"Interval: period must be positive, got 0s": func() { flux.Interval(0) },
-		"Delay: d must not be negative, got -1s":    func() { flux.Delay(-time.Second) },
 
 		"Range: the last value must fit in an int, got start " + strconv.Itoa(math.MaxInt) + " and count 2": func() { flux.Range(math.MaxInt, 2) },
 

@@ -23,13 +23,29 @@ import (
 // Reactor: Flux.interval.
 func Interval(period time.Duration) Flux[int] {
 	check.Positive("flux.Interval", "period", period)
+	return IntervalAfter(period, period)
+}
+
+// IntervalAfter is [Interval] whose first tick comes once first has passed, or at
+// once if first is not positive. With 1 tick and a period of 3:
+//
+//	result: -0--1--2
+//
+// Demand: as Interval.
+//
+// Termination: as Interval.
+//
+// Reactor: Flux.interval with a delay.
+func IntervalAfter(first, period time.Duration) Flux[int] {
+	check.Positive("flux.IntervalAfter", "period", period)
 	return New(func(ctx context.Context, down Subscriber[int]) {
 		i := &interval{period: period}
-		i.start(ctx, i, down, period)
+		i.start(ctx, i, down, first)
 	})
 }
 
-// Delay emits 0 once d has passed since subscription.
+// Delay emits 0 once d has passed since subscription. A negative d counts as zero, so
+// Delay(time.Until(t)) fires at once for a time that is past.
 //
 //	result: ---(0|)
 //
@@ -39,7 +55,6 @@ func Interval(period time.Duration) Flux[int] {
 //
 // Reactor: Mono.delay.
 func Delay(d time.Duration) Flux[int] {
-	check.NotNegative("flux.Delay", "d", d)
 	return New(func(ctx context.Context, down Subscriber[int]) {
 		t := &delay{}
 		t.start(ctx, t, down, d)

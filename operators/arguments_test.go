@@ -29,8 +29,6 @@ func TestBadArgumentsPanic(t *testing.T) {
 		"Repeat: n must not be negative, got -1":                     func() { ops.Repeat[int](-1) },
 		"Retry: n must not be negative, got -1":                      func() { ops.Retry[int](-1) },
 		"Parallel: rails must not be negative, got -1":               func() { ops.Parallel[int](-1) },
-		"DelaySubscription: d must not be negative, got -1ns":        func() { ops.DelaySubscription[int](-1) },
-		"DelayElements: d must not be negative, got -1ns":            func() { ops.DelayElements[int](-1) },
 		"SampleFirst: period must not be negative, got -1ns":         func() { ops.SampleFirst[int](-1) },
 		"SampleTimeout: quiet must not be negative, got -1ns":        func() { ops.SampleTimeout[int](-1) },
 		"SampleTimeoutWith: Quiet must not be negative, got -1ns":    func() { ops.SampleTimeoutWith(config{Quiet: -1}) },

@@ -83,13 +83,17 @@ func (b *buffer[T]) Request(n int64) {
 func (b *buffer[T]) OnNext(v T) {
 	b.Lock()
 	stream.Spend(&b.outstanding)
+	b.appendLocked(v, len(b.open)+1 == b.size)
+	b.DrainAndUnlock()
+}
+
+func (b *buffer[T]) appendLocked(v T, fills bool) {
 	b.open = append(b.open, v)
-	if len(b.open) == b.size || b.Ended() {
+	if fills || b.Ended() {
 		b.seal()
 	} else if len(b.open) == 1 && b.wait != env.Never {
 		b.Env.After(&b.timer, b.wait)
 	}
-	b.DrainAndUnlock()
 }
 
 // seal queues the open slice. It needs the lock.

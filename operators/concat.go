@@ -155,7 +155,6 @@ func Then[T, R any](next flux.Flux[R]) flux.Operator[T, R] {
 //
 // Reactor: Flux.delaySubscription.
 func DelaySubscription[T any](d time.Duration) flux.Operator[T, T] {
-	check.NotNegative("operators.DelaySubscription", "d", d)
 	wait := ending[int, T](false)(flux.Delay(d))
 	return func(source flux.Flux[T]) flux.Flux[T] { return flux.Concat(wait, source) }
 }

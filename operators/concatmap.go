@@ -144,7 +144,6 @@ func (c *concatInner[T, R]) OnComplete() { (*concatMap[T, R])(c).advance(nil) }
 //
 // Reactor: Flux.delayElements.
 func DelayElements[T any](d time.Duration) flux.Operator[T, T] {
-	check.NotNegative("operators.DelayElements", "d", d)
 	wait := flux.Delay(d)
 	return stateful(func(ctx context.Context) flux.Operator[T, T] {
 		return ConcatMap(func(v T) flux.Flux[T] {

@@ -18,7 +18,8 @@ import (
 )
 
 func contractRows() []contract.Row {
-	return slices.Concat(sourceRows(), sinkRows(), relayRows(), chainRows(), mergeRows(), timeRows(), splitRows())
+	return slices.Concat(sourceRows(), sinkRows(), relayRows(), chainRows(), mergeRows(), timeRows(), splitRows(),
+		combiningRows(), waitingRows(), sharingRows())
 }
 
 func TestContract(t *testing.T) { contract.Run(t, contractRows()) }

@@ -3,7 +3,6 @@ package operators
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"strconv"
 	"sync/atomic"
 
@@ -48,6 +47,7 @@ func DoOnNext[T any](fn func(T)) flux.Operator[T, T] {
 }
 
 // DoOnSubscribe calls fn for each subscription, just before the source is subscribed.
+// A subscription travels up the pipeline, so of two such stages the lower runs first.
 //
 //	source: -a-b-|
 //	result: -a-b-|
@@ -56,7 +56,7 @@ func DoOnNext[T any](fn func(T)) flux.Operator[T, T] {
 //
 // Termination: with the source, or on a panic in fn.
 //
-// Reactor: Flux.doOnSubscribe and Flux.doFirst.
+// Reactor: Flux.doFirst. Flux.doOnSubscribe runs later, and the upper of two first.
 func DoOnSubscribe[T any](fn func()) flux.Operator[T, T] {
 	check.NotNil("operators.DoOnSubscribe", "fn", fn != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
@@ -156,45 +156,10 @@ func DoOnCancel[T any](fn func()) flux.Operator[T, T] {
 //
 // Termination: with the source. A panic in fn is logged.
 //
-// Reactor: Flux.doFinally and Flux.doAfterTerminate.
+// Reactor: Flux.doFinally. For Flux.doAfterTerminate, have fn ignore [Cancelled].
 func DoFinally[T any](fn func(Ending)) flux.Operator[T, T] {
 	check.NotNil("operators.DoFinally", "fn", fn != nil)
 	return tapped[T](&taps{after: fn})
-}
-
-// Log writes a record for every signal that passes, in either direction, with name
-// as the attribute "flux". An error is logged at level Error and the rest at Info.
-// A nil logger means [slog.Default].
-//
-//	source: -a-b-|
-//	result: -a-b-|
-//
-// Demand: passed on.
-//
-// Termination: with the source.
-//
-// Reactor: Flux.log.
-func Log[T any](logger *slog.Logger, name string) flux.Operator[T, T] {
-	return stateful(func(ctx context.Context) flux.Operator[T, T] {
-		log := logger
-		if log == nil {
-			log = slog.Default()
-		}
-		log = log.With("flux", name)
-		log.InfoContext(ctx, "subscribe")
-		others := tapped[T](&taps{
-			request: func(n int64) { log.InfoContext(ctx, "request", "n", n) },
-			before: func(ending Ending, err error) {
-				if err != nil {
-					log.ErrorContext(ctx, ending.String(), "error", err)
-				} else {
-					log.InfoContext(ctx, ending.String())
-				}
-			},
-		})
-		values := DoOnNext(func(v T) { log.InfoContext(ctx, "next", "value", v) })
-		return func(source flux.Flux[T]) flux.Flux[T] { return source.Transform(values, others) }
-	})
 }
 
 type taps struct {

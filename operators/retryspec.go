@@ -10,6 +10,17 @@ import (
 	"github.com/sluice/sluice/internal/env"
 )
 
+// RetryFunc lets a function be used as a [RetryPolicy], such as one that waits for as
+// long as a server has asked.
+//
+// Reactor: Retry.from and Retry.withThrowable.
+type RetryFunc func(context.Context, RetrySignal) flux.Flux[struct{}]
+
+// Retry calls f.
+func (f RetryFunc) Retry(ctx context.Context, signal RetrySignal) flux.Flux[struct{}] {
+	return f(ctx, signal)
+}
+
 // A RetrySpec is a [RetryPolicy] that allows a number of retries, with or without
 // waits. Its methods return changed copies. The zero value never retries.
 type RetrySpec struct {

@@ -3,6 +3,7 @@ package operators
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
@@ -20,8 +21,9 @@ import (
 // window until its subscriber requests them.
 //
 // Termination: the source's ending goes to the open window, and then to the
-// result. The rest of a cancelled window is discarded. Cancelling the result
-// cancels the source, once the open window, if it has a subscriber, has ended.
+// result. The rest of a cancelled window is discarded. Cancelling the result,
+// as Take does, cancels the source once the open window is full or cancelled too. If
+// that window has no subscriber 30 s after the cancel, it fails and the source is cancelled.
 //
 // Reactor: Flux.window.
 func Window[T any](size int) flux.Operator[T, flux.Flux[T]] {
@@ -29,9 +31,14 @@ func Window[T any](size int) flux.Operator[T, flux.Flux[T]] {
 	return lift(func(ctx context.Context, down flux.Subscriber[flux.Flux[T]]) flux.Subscriber[T] {
 		w := &windows[T]{size: size}
 		w.Init(ctx, w, down)
+		w.patience.Task = w
 		return w
 	})
 }
+
+// windowPatience is how long a source is kept, after a cancel, for a window that has
+// been emitted but not subscribed. Its subscriber may be on its way through a scheduler.
+const windowPatience = 30 * time.Second
 
 var (
 	errWindowTaken     = errors.New("operators.Window: a window can be subscribed only once")
@@ -45,7 +52,8 @@ type windows[T any] struct {
 	filled int
 	open   *window[T]
 
-	sourceFailed bool
+	patience    env.Timer
+	sourceEnded bool
 }
 
 func (w *windows[T]) OnSubscribe(up flux.Subscription) {
@@ -75,49 +83,60 @@ func (w *windows[T]) OnNext(v T) {
 	}
 	open.Push(v)
 	if last {
-		w.close(nil)
-		w.Stop()
+		w.close(nil, false)
 	}
 }
 
 // close ends the open window.
-func (w *windows[T]) close(err error) {
+func (w *windows[T]) close(err error, sourceEnded bool) {
 	w.Lock()
 	open := w.open
-	w.open = nil
+	w.open, w.sourceEnded = nil, sourceEnded
 	w.Unlock()
 	if open != nil {
 		open.EndAfterQueue(err)
 	}
+	w.Stop()
 }
 
 func (w *windows[T]) OnComplete() {
-	w.close(nil)
+	w.close(nil, true)
 	w.Outlet.OnComplete()
 }
 
 func (w *windows[T]) OnError(err error) {
-	w.close(err)
-	w.Lock()
-	w.sourceFailed = true
-	w.Unlock()
+	w.close(err, true)
 	w.Outlet.OnError(err)
 }
 
-// Stop cancels the source if the result has stopped and no window is being read.
+// Stop cancels the source if the result has stopped and no open window needs it. It is
+// called again whenever the open window changes.
 func (w *windows[T]) Stop() {
 	w.Lock()
-	open := w.open
-	unwanted := w.Stopped() && !w.sourceFailed && (open == nil || !open.read)
-	if unwanted {
-		w.open = nil
-	}
-	w.Unlock()
-	if !unwanted {
+	if !w.Stopped() {
+		w.Unlock()
 		return
 	}
-	w.source.Cancel()
-	if open != nil {
+	needed := w.open != nil && !w.open.stopped
+	if !needed || w.open.subscribed {
+		w.Env.Timers.Stop(&w.patience)
+	} else if !w.Env.Timers.Pending(&w.patience) {
+		w.Env.After(&w.patience, windowPatience)
+	}
+	cancel := !needed && !w.sourceEnded
+	w.Unlock()
+	if cancel {
+		w.source.Cancel()
+	}
+}
+
+// Run gives up waiting for the open window's subscriber.
+func (w *windows[T]) Run() {
+	w.Lock()
+	open := w.open
+	abandoned := open != nil && !open.subscribed
+	w.Unlock()
+	if abandoned {
 		open.Fail(errWindowAbandoned)
 	}
 }
@@ -132,7 +151,8 @@ func (w *windows[T]) Drop(window flux.Flux[T]) {
 type window[T any] struct {
 	stream.Branch[T]
 	parent *windows[T]
-	read   bool // it has a subscriber that has not cancelled; under the parent's lock
+
+	subscribed, stopped bool // under the parent's lock
 }
 
 func (w *window[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
@@ -140,10 +160,11 @@ func (w *window[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 	w.parent.Lock()
 	w.Lock()
 	first := w.Reserve(down)
-	w.read = w.read || first
+	w.subscribed = true
 	w.Unlock()
 	w.parent.Unlock()
 	if first {
+		w.parent.Stop()
 		w.Open()
 	} else {
 		stream.EndEmpty(down, errWindowTaken)
@@ -152,7 +173,7 @@ func (w *window[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 
 func (w *window[T]) Stop() {
 	w.parent.Lock()
-	w.read = false
+	w.stopped = true
 	w.parent.Unlock()
 	w.parent.Stop()
 }

@@ -5,17 +5,19 @@ import (
 	"errors"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/queue"
 	"github.com/sluice/sluice/internal/stream"
+	"github.com/sluice/sluice/scheduler"
 )
 
-// shift is how many values one goroutine delivers in a row while others wait in
+// maxStreak is how many values one goroutine delivers in a row while others wait in
 // Emit. Without a limit, they could keep it from ever returning.
-const shift = 1024
+const maxStreak = 1024
 
 var errSecondSubscriber = errors.New("sink: a unicast sink allows only one subscriber")
 
-// buffer is the Hub behind every kind of sink.
+// buffer is the kind of sink whose subscribers share one queue.
 type buffer[T any] struct {
 	stream.Hub[T]
 
@@ -27,7 +29,38 @@ type buffer[T any] struct {
 	subscribed bool
 	room       chan struct{} // closed to wake those that wait in Emit
 	waiting    int           // each of them will call DrainAndUnlock when it wakes
-	streak     int           // values claimed in this shift
+	streak     int           // values delivered in a row
+}
+
+func newBuffer[T any](constructor string, size int) *buffer[T] {
+	check.Positive(constructor, "buffer", size)
+	b := &buffer[T]{size: size}
+	b.Init(b)
+	return b
+}
+
+func (b *buffer[T]) emit(ctx context.Context, v T) error {
+	b.Lock()
+	for b.full() && !b.Ended() {
+		room := b.joinWaitersLocked()
+		b.Unlock()
+		err := scheduler.Await(ctx, room)
+		b.Lock()
+		b.waiting--
+		if b.full() {
+			b.DrainAndUnlock() // The deliveries may have been left to this goroutine.
+			if err != nil {
+				return err
+			}
+			b.Lock()
+		}
+	}
+	return b.offerAndUnlock(v)
+}
+
+func (b *buffer[T]) tryEmit(v T) error {
+	b.Lock()
+	return b.offerAndUnlock(v)
 }
 
 func (b *buffer[T]) full() bool { return b.Queue.Len() >= b.size }
@@ -46,7 +79,7 @@ func (b *buffer[T]) offerAndUnlock(v T) (err error) {
 	return err
 }
 
-func (b *buffer[T]) enlist() <-chan struct{} {
+func (b *buffer[T]) joinWaitersLocked() <-chan struct{} {
 	if b.room == nil {
 		b.room = make(chan struct{})
 	}
@@ -73,7 +106,7 @@ func (b *buffer[T]) Stop() { b.close(nil) }
 
 // Claim implements stream.Stage.
 func (b *buffer[T]) Claim() bool {
-	if b.waiting > 0 && b.streak >= shift {
+	if b.waiting > 0 && b.streak >= maxStreak {
 		b.streak = 0
 		b.wakeEmitters()
 		return false

@@ -1,12 +1,21 @@
-// Package sink pushes values into a Flux from any goroutine.
+// Package sink lets ordinary code, on any goroutine, push values into a Flux.
 //
-// A [Sink] has a buffer of fixed size. When it is full, [Sink.Emit] waits and
-// [Sink.TryEmit] refuses, so a value is either accepted or an error to its caller.
-// The three kinds differ in who gets a value: [NewMulticast], [NewUnicast] and
-// [NewReplay].
+// The kinds of [Sink] differ in who gets a value, and in what a slow subscriber does
+// to the producer:
 //
-// A sink has no goroutine, so it works in virtual time. Values are delivered, one
-// at a time, by a goroutine that is emitting or requesting. A call may therefore
-// run the subscriber, with other callers' values too; to keep that off a caller,
-// follow the sink with operators.PublishOn.
+//   - [NewUnicast] has one subscriber, and [NewMulticast] has any number. [NewReplay]
+//     also gives a newcomer the latest values. These three lose nothing. They have a
+//     buffer of fixed size, and when it is full [Sink.Emit] waits and [Sink.TryEmit]
+//     refuses.
+//   - [NewBroadcast] never holds up the producer. A subscriber that falls behind loses
+//     its oldest values.
+//   - [NewOne] carries a single result to everyone who asks, before or after it is known.
+//
+// Except in a broadcast sink, values are delivered, one at a time, by a goroutine that
+// is emitting or requesting. A call of Emit may therefore run the subscribers, even with
+// other callers' values. To keep that work off the caller, follow the sink with
+// operators.PublishOn.
+//
+// Subscribing and cancelling take the same time however many subscribers there are.
+// Every kind works in virtual time.
 package sink

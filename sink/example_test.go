@@ -96,3 +96,26 @@ func ExampleSink_Fail() {
 	// <nil>
 	// [21] sensor unplugged
 }
+
+func ExampleNewBroadcast() {
+	prices := sink.NewBroadcast[int](2, 16)
+	for _, price := range []int{101, 102, 103} {
+		_ = prices.TryEmit(price) // It fails only once the sink is closed.
+	}
+
+	// A newcomer begins with the last two.
+	fmt.Println(prices.Flux().Transform(operators.Take[int](2)).Collect(context.Background()))
+	// Output: [102 103] <nil>
+}
+
+func ExampleNewOne() {
+	ready := sink.NewOne[string]()
+	fmt.Println(ready.TryEmit("port 8080"))
+	fmt.Println(ready.TryEmit("port 9090"))
+
+	fmt.Println(ready.Flux().Collect(context.Background()))
+	// Output:
+	// <nil>
+	// sink: closed
+	// [port 8080] <nil>
+}

@@ -3,10 +3,11 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/internal/stream"
 )
 
 var (
@@ -16,11 +17,22 @@ var (
 	ErrClosed = errors.New("sink: closed")
 )
 
-// A Sink is the producer's end of a hot Flux. Its methods are safe from any
-// number of goroutines, and each one's values stay in order. A subscriber may
-// emit from its own callback, best with TryEmit, since Emit would wait there for
-// room that only the subscriber can make.
-type Sink[T any] struct{ buffer buffer[T] }
+// A Sink takes values from ordinary code and emits them through its [Sink.Flux]. Make
+// one with a New function. Its methods are safe from any number of goroutines, and the
+// values of each goroutine stay in order.
+//
+// A subscriber that emits from its own callback should use TryEmit. Emit could wait
+// there for room that only the subscriber can make.
+type Sink[T any] struct{ kind kind[T] }
+
+// kind is what differs between sinks whose subscribers share a queue and those where
+// each has its own.
+type kind[T any] interface {
+	emit(ctx context.Context, v T) error
+	tryEmit(v T) error
+	close(err error)
+	attach(ctx context.Context, down flux.Subscriber[T])
+}
 
 // NewMulticast returns a sink that gives each value to all its subscribers of the
 // moment. While it has none, values wait in the buffer.
@@ -32,7 +44,9 @@ type Sink[T any] struct{ buffer buffer[T] }
 // comes later gets only that ending. A cancel affects no other subscriber.
 //
 // Reactor: Sinks.many().multicast().onBackpressureBuffer(buffer, false).
-func NewMulticast[T any](buffer int) *Sink[T] { return newSink[T]("sink.NewMulticast", buffer) }
+func NewMulticast[T any](buffer int) *Sink[T] {
+	return &Sink[T]{newBuffer[T]("sink.NewMulticast", buffer)}
+}
 
 // NewUnicast returns a sink for one subscriber. Until it comes, values wait in
 // the buffer. A second subscriber gets an error.
@@ -44,10 +58,9 @@ func NewMulticast[T any](buffer int) *Sink[T] { return newSink[T]("sink.NewMulti
 //
 // Reactor: Sinks.many().unicast().onBackpressureBuffer.
 func NewUnicast[T any](buffer int) *Sink[T] {
-	s := newSink[T]("sink.NewUnicast", buffer)
-	s.buffer.exclusive = true
-	s.buffer.OnLastCancel = s.buffer.Cancel
-	return s
+	b := newBuffer[T]("sink.NewUnicast", buffer)
+	b.exclusive, b.OnLastCancel = true, b.Cancel
+	return &Sink[T]{b}
 }
 
 // NewReplay returns a multicast sink that also remembers its last history values,
@@ -55,7 +68,9 @@ func NewUnicast[T any](buffer int) *Sink[T] {
 // straight to that history, and the buffer stays empty.
 //
 // Demand: as [NewMulticast]. A subscriber holds the others back until it has
-// caught up.
+// caught up. A value joins the history only when it leaves the buffer, so while one
+// subscriber is stalled, a newcomer does not get the latest values. [NewBroadcast] has
+// no such coupling.
 //
 // Termination: the sink's ending follows the buffered values. A subscriber that
 // comes later gets the history and then that ending.
@@ -63,58 +78,70 @@ func NewUnicast[T any](buffer int) *Sink[T] {
 // Reactor: Sinks.many().replay().limit(history).
 func NewReplay[T any](history, buffer int) *Sink[T] {
 	check.Positive("sink.NewReplay", "history", history)
-	s := newSink[T]("sink.NewReplay", buffer)
-	s.buffer.historySize = history
-	return s
+	b := newBuffer[T]("sink.NewReplay", buffer)
+	b.historySize = history
+	return &Sink[T]{b}
 }
 
-func newSink[T any](constructor string, size int) *Sink[T] {
-	check.Positive(constructor, "buffer", size)
-	s := &Sink[T]{}
-	s.buffer.size = size
-	s.buffer.Init(&s.buffer)
-	return s
+// NewBroadcast returns a sink that never waits for its subscribers, for live updates
+// in which a slow reader may miss some. Each subscriber has a queue of buffer values,
+// and a goroutine of its own to empty it. A newcomer first gets the last history values
+// that were emitted. history may be 0, and must not exceed buffer.
+//
+// Emit and TryEmit never wait or refuse for lack of room, and run no subscriber's code
+// except its discard hook.
+//
+// Demand: a value waits in each subscriber's queue until that one requests it. When a
+// queue is full, its oldest value goes to that subscriber's discard hook (see
+// flux.WithDiscard). The other subscribers are not affected.
+//
+// Termination: the sink's ending follows each subscriber's queued values. A subscriber
+// that comes later gets the history and then that ending.
+//
+// Reactor: Sinks.many().replay().limit(history), with onBackpressureBuffer(buffer,
+// DROP_OLDEST) and publishOn for each subscriber.
+func NewBroadcast[T any](history, buffer int) *Sink[T] {
+	check.NotNegative("sink.NewBroadcast", "history", history)
+	check.Positive("sink.NewBroadcast", "buffer", buffer)
+	if history > buffer {
+		panic(fmt.Sprintf("sink.NewBroadcast: history must not exceed buffer, got %d and %d", history, buffer))
+	}
+	return &Sink[T]{&broadcast[T]{out: stream.Broadcast[T]{History: history, Buffer: buffer}}}
 }
 
-// Emit accepts v, waiting for room if need be; in a large buffer, for up to 32 places.
+// NewOne returns a sink for a single result, like a promise. The first value completes
+// it, and every subscriber gets that value, whenever it comes. A second value is refused
+// with [ErrClosed].
+//
+// Demand: the value waits for each subscriber's request, and none holds up another.
+//
+// Termination: completes with the value. Complete or Fail ends it without one.
+//
+// Reactor: Sinks.one and Sinks.empty.
+func NewOne[T any]() *Sink[T] {
+	return &Sink[T]{&broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Buffer: 1, Inline: true, Shared: true}}}
+}
+
+// Emit accepts v, and waits for room if the buffer is full. A large buffer wakes those
+// that wait only once up to 32 places are free, or its subscribers have stopped taking values.
+//
 // It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
 // while there is no room. After an error the value has not been accepted.
-func (s *Sink[T]) Emit(ctx context.Context, v T) error {
-	b := &s.buffer
-	b.Lock()
-	for b.full() && !b.Ended() {
-		room := b.enlist()
-		b.Unlock()
-		err := scheduler.Await(ctx, room)
-		b.Lock()
-		b.waiting--
-		if b.full() {
-			b.DrainAndUnlock() // The deliveries may have been left to this goroutine.
-			if err != nil {
-				return err
-			}
-			b.Lock()
-		}
-	}
-	return b.offerAndUnlock(v)
-}
+func (s *Sink[T]) Emit(ctx context.Context, v T) error { return s.kind.emit(ctx, v) }
 
 // TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room,
 // but may deliver other callers' values for as long as they come and are requested.
-func (s *Sink[T]) TryEmit(v T) error {
-	s.buffer.Lock()
-	return s.buffer.offerAndUnlock(v)
-}
+func (s *Sink[T]) TryEmit(v T) error { return s.kind.tryEmit(v) }
 
 // Complete closes the sink. Its Flux completes after the buffered values.
-func (s *Sink[T]) Complete() { s.buffer.close(nil) }
+func (s *Sink[T]) Complete() { s.kind.close(nil) }
 
 // Fail closes the sink. Its Flux fails with err after the buffered values. Only
 // the first call of Complete or Fail counts.
 func (s *Sink[T]) Fail(err error) {
 	check.NotNil("sink.Sink.Fail", "err", err != nil)
-	s.buffer.close(err)
+	s.kind.close(err)
 }
 
 // Flux returns the subscribers' end of the sink.
-func (s *Sink[T]) Flux() flux.Flux[T] { return flux.New(s.buffer.attach) }
+func (s *Sink[T]) Flux() flux.Flux[T] { return flux.New(s.kind.attach) }

@@ -271,6 +271,9 @@ func TestJoiningDuringEmissionLeavesNoGapOrRepeat(t *testing.T) {
 }
 
 func TestBadArgumentsPanic(t *testing.T) {
+	assert.PanicsWithValue(t, "sink.NewBroadcast: history must not be negative, got -1", func() { sink.NewBroadcast[int](-1, 1) })
+	assert.PanicsWithValue(t, "sink.NewBroadcast: buffer must be positive, got 0", func() { sink.NewBroadcast[int](0, 0) })
+	assert.PanicsWithValue(t, "sink.NewBroadcast: history must not exceed buffer, got 3 and 2", func() { sink.NewBroadcast[int](3, 2) })
 	for want, build := range map[string]func(){
 		"sink.NewMulticast: buffer must be positive, got 0": func() { sink.NewMulticast[int](0) },
 		"sink.NewUnicast: buffer must be positive, got -1":  func() { sink.NewUnicast[int](-1) },

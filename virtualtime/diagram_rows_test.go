@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ type (
 func diagramRows() map[string]row {
 	pool := scheduler.NewParallel()
 	returnA := func(context.Context) (string, error) { return "a", nil }
-	return map[string]row{
+	rows := map[string]row{
 		"flux.Just":       source(flux.Just("a", "b", "c")),
 		"flux.FromSlice":  source(flux.FromSlice([]string{"a", "b", "c"})),
 		"flux.FromSeq":    source(flux.FromSeq(slices.Values([]string{"a", "b", "c"}))),
@@ -168,6 +169,8 @@ func diagramRows() map[string]row {
 			through(operators.TimeoutWhen(d.line("first"), d.inner("next")))(d)
 		},
 	}
+	maps.Copy(rows, composedDiagramRows())
+	return rows
 }
 
 func source[T any](f flux.Flux[T]) row { return func(d *docDiagram) { gives(d, f) } }

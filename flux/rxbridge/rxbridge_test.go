@@ -182,6 +182,18 @@ func TestToReportsACancelAndDiscardsTheUnread(t *testing.T) {
 	}
 }
 
+func TestToReportsACancelThroughAnUnbufferedChannel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		same := func(_ context.Context, v any) (any, error) { return v, nil }
+		items := rxbridge.ToObservable(ctx, flux.Range(0, 100)).Map(same, rxgo.WithBufferedChannel(0)).Observe()
+		synctest.Wait()
+		cancel()
+		synctest.Wait()
+		assert.Equal(t, []rxgo.Item{rxgo.Of(0), rxgo.Error(context.Canceled)}, drain(items))
+	})
+}
+
 func TestToStopsWhenTheObserverHasGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		got, err := rxbridge.ToObservable(t.Context(), flux.Interval(time.Second)).Take(2).ToSlice(0)

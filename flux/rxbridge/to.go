@@ -19,6 +19,10 @@ import (
 //
 // Termination: an error of f is the last item. When either context ends, the
 // values not yet read are discarded, and the last item is that context's cause.
+//
+// An rxgo.WithBufferedChannel(0) further down leaves no room for that last item, so a
+// goroutine waits until it is read or the observer's context ends. An observer that has
+// ended its own context may then miss the item, and should check that context.
 func ToObservable[T any](ctx context.Context, f flux.Flux[T]) rxgo.Observable {
 	produce := func(observer context.Context, next chan<- rxgo.Item) {
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -28,7 +32,7 @@ func ToObservable[T any](ctx context.Context, f flux.Flux[T]) rxgo.Observable {
 			cancel(context.Cause(observer))
 		}
 		if !send(ctx, f, next) {
-			interrupt(ctx, next)
+			interrupt(ctx, observer, next)
 		}
 	}
 	return rxgo.Defer([]rxgo.Producer{produce}, rxgo.WithBufferedChannel(1))
@@ -51,14 +55,16 @@ func send[T any](ctx context.Context, f flux.Flux[T], next chan<- rxgo.Item) boo
 // interrupt leaves the cause of ctx in the channel. To wait for room would leak
 // this goroutine if the observer has gone, and to give up would let a slow one see
 // completion. So it makes room, by taking back what has not been read.
-func interrupt(ctx context.Context, next chan<- rxgo.Item) {
+func interrupt(ctx, observer context.Context, next chan<- rxgo.Item) {
 	unread := *(*chan rxgo.Item)(unsafe.Pointer(&next)) //nolint:gosec // Direction is no part of a channel's value.
 	for {
 		select {
 		case item := <-unread:
 			flux.Discard(ctx, item.V)
 		default:
-			rxgo.Error(context.Cause(ctx)).SendNonBlocking(next)
+			if cause := rxgo.Error(context.Cause(ctx)); !cause.SendNonBlocking(next) {
+				cause.SendContext(observer, next) // The channel is unbuffered.
+			}
 			return
 		}
 	}

@@ -1,26 +1,26 @@
 package stream
 
 import (
+	"container/list"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sluice/sluice/internal/env"
 )
 
-// Hub is a Drain that feeds several members. A stage embeds it, and defines
-// Claim with ClaimAll or ClaimNext.
+// Hub is a Drain that feeds several members from its one queue. A stage embeds it,
+// and defines Claim with ClaimAll or ClaimNext. Joining and leaving take constant time.
 type Hub[T any] struct {
 	Drain[T]
 
 	// OnLastCancel, if set, is called when the last member has cancelled.
 	OnLastCancel func()
 
-	env     *env.Env     // of the last member to subscribe; it gets the discards
-	members []*Member[T] // replaced and never changed, so it can be read unlocked
-	claimed []*Member[T] // who gets the value being delivered
-	turn    int
-	over    bool // Finish has been called with result
+	env     *env.Env        // of the last member to subscribe; it gets the discards
+	members list.List       // of *Member[T], oldest first
+	cursor  *list.Element   // the member that the next claim begins with; nil means the first
+	claimed []Subscriber[T] // who gets the value being delivered
+	over    bool            // Finish has been called with result
 	result  error
 }
 
@@ -28,6 +28,7 @@ type Hub[T any] struct {
 // its one subscriber comes.
 type Member[T any] struct {
 	hub    *Hub[T]
+	place  *list.Element // nil unless it is in the Hub
 	down   Subscriber[T]
 	demand int64
 	ready  bool // OnSubscribe has returned
@@ -40,52 +41,69 @@ var errSecondSubscriber = errors.New("operators.Rails: a rail can be subscribed 
 func (h *Hub[T]) Join() *Member[T] {
 	m := &Member[T]{hub: h}
 	if !h.over {
-		h.members = append(slices.Clip(h.members), m)
+		m.place = h.members.PushBack(m)
 	}
 	return m
 }
 
 // Members is the number that have joined and not left. It needs the lock.
-func (h *Hub[T]) Members() int { return len(h.members) }
+func (h *Hub[T]) Members() int { return h.members.Len() }
 
 // ClaimAll gives the next value to every member, once they all have demand.
 // With no members, the value goes to nobody.
 func (h *Hub[T]) ClaimAll() bool {
-	for _, m := range h.members {
-		if !m.ready || m.demand == 0 {
+	// Members before the cursor had demand at the last try, and only a claim takes it away.
+	for place := h.start(); place != nil; place = place.Next() {
+		if m := place.Value.(*Member[T]); !m.ready || m.demand == 0 {
+			h.cursor = place
 			return false
 		}
 	}
-	for _, m := range h.members {
+	h.cursor = nil
+	for place := h.members.Front(); place != nil; place = place.Next() {
+		m := place.Value.(*Member[T])
 		Spend(&m.demand)
+		h.claimed = append(h.claimed, m.down)
 	}
-	h.claimed = h.members
 	return true
 }
 
 // ClaimNext gives the next value to one member: in turn, skipping those that
 // have no demand.
 func (h *Hub[T]) ClaimNext() bool {
-	for range h.members {
-		if h.turn >= len(h.members) {
-			h.turn = 0
-		}
-		next := h.members[h.turn : h.turn+1]
-		h.turn++
-		if next[0].ready && Spend(&next[0].demand) {
-			h.claimed = next
+	for range h.members.Len() {
+		place := h.start()
+		h.cursor = place.Next()
+		if m := place.Value.(*Member[T]); m.ready && Spend(&m.demand) {
+			h.claimed = append(h.claimed, m.down)
 			return true
 		}
 	}
 	return false
 }
 
+func (h *Hub[T]) start() *list.Element {
+	if h.cursor != nil {
+		return h.cursor
+	}
+	return h.members.Front()
+}
+
+func (h *Hub[T]) removeLocked(m *Member[T]) {
+	if h.cursor == m.place {
+		h.cursor = m.place.Next()
+	}
+	h.members.Remove(m.place)
+	m.place = nil
+}
+
 // Deliver implements Stage.
 func (h *Hub[T]) Deliver(v T) {
 	claimed := h.claimed
-	h.claimed = nil // Or it would keep a member that cancels.
-	for _, m := range claimed {
-		m.down.OnNext(v)
+	h.claimed = claimed[:0]
+	for i, down := range claimed {
+		claimed[i] = nil // Or the Hub would keep a member that cancels.
+		down.OnNext(v)
 	}
 }
 
@@ -101,12 +119,18 @@ func (h *Hub[T]) Drop(v T) {
 
 // Finish implements Stage. A member that subscribes later ends in the same way.
 func (h *Hub[T]) Finish(err error) {
+	var ready []Subscriber[T]
 	h.Lock()
-	ready := slices.DeleteFunc(slices.Clone(h.members), func(m *Member[T]) bool { return !m.ready })
-	h.over, h.result, h.members = true, err, nil
+	for h.members.Len() > 0 {
+		m := h.members.Front().Value.(*Member[T])
+		if h.removeLocked(m); m.ready {
+			ready = append(ready, m.down)
+		}
+	}
+	h.over, h.result = true, err
 	h.Unlock()
-	for _, m := range ready {
-		Finish(m.down, err)
+	for _, down := range ready {
+		Finish(down, err)
 	}
 }
 
@@ -142,9 +166,10 @@ func (m *Member[T]) Request(n int64) {
 func (m *Member[T]) Cancel() {
 	h := m.hub
 	h.Lock()
-	last := !m.left && len(h.members) == 1
-	m.left = true
-	h.members = slices.DeleteFunc(slices.Clone(h.members), func(other *Member[T]) bool { return other == m })
+	last := m.place != nil && h.members.Len() == 1
+	if m.left = true; m.place != nil {
+		h.removeLocked(m)
+	}
 	h.DrainAndUnlock()
 	if last && h.OnLastCancel != nil {
 		h.OnLastCancel()
