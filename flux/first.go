@@ -54,7 +54,7 @@ func FirstWithSignal[T any](sources ...Flux[T]) Flux[T] {
 func firstOf[T any](sources []Flux[T], needsValue bool) Flux[T] {
 	sources = slices.Clone(sources)
 	return New(func(ctx context.Context, down Subscriber[T]) {
-		r := &race[T]{env: env.Of(ctx), down: down, needsValue: needsValue, entrants: make([]entrant[T], len(sources))}
+		r := &race[T]{env: env.Of(ctx).Above(), down: down, needsValue: needsValue, entrants: make([]entrant[T], len(sources))}
 		for i := range r.entrants {
 			r.entrants[i].race = r
 		}
@@ -102,8 +102,12 @@ func (r *race[T]) cancelAllBut(kept *entrant[T]) {
 }
 
 // wins makes e the winner if there is none yet, and reports whether e is the winner.
-func (r *race[T]) wins(e *entrant[T]) bool {
+// If it wins by failing, that is the cause with which the others are cancelled.
+func (r *race[T]) wins(e *entrant[T], err error) bool {
 	if r.winner.Load() == nil && r.winner.CompareAndSwap(nil, e) {
+		if err != nil {
+			r.env.SetCause(err)
+		}
 		r.cancelAllBut(e)
 	}
 	return r.winner.Load() == e
@@ -119,7 +123,7 @@ type entrant[T any] struct {
 func (e *entrant[T]) OnSubscribe(up Subscription) { e.Switch(up) }
 
 func (e *entrant[T]) OnNext(v T) {
-	if e.race.wins(e) {
+	if e.race.wins(e, nil) {
 		e.race.down.OnNext(v)
 	} else {
 		stream.Discard(e.race.env, v)
@@ -131,7 +135,7 @@ func (e *entrant[T]) OnComplete() { e.OnError(nil) }
 func (e *entrant[T]) OnError(err error) {
 	r := e.race
 	e.Forget()
-	if r.winner.Load() == e || !r.needsValue && r.wins(e) {
+	if r.winner.Load() == e || !r.needsValue && r.wins(e, err) {
 		stream.Finish(r.down, err)
 		return
 	}

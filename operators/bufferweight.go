@@ -114,7 +114,5 @@ func (b *weighedBuffer[T]) topUpAndUnlock() {
 		b.outstanding = spare
 	}
 	b.DrainAndUnlock()
-	if more > 0 {
-		b.Up.Request(more)
-	}
+	b.RequestAfterLoop(b.Up, more)
 }

@@ -59,13 +59,20 @@ func (c *cache[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
 		run = newCacheRun(ctx, c)
 		c.current = run
 	}
+	if !run.completed {
+		run.env.Pipeline.Link(env.Of(ctx).Pipeline)
+	}
 	reader := run.out.Join(ctx, down)
 	c.mu.Unlock()
-	reader.Open()
-	if fresh {
+	if !fresh {
+		reader.Open()
+		return
+	}
+	run.env.Pipeline.Run(func() { // Others may join, and must not wait for a run that never starts.
+		reader.Open()
 		run.up.Request(flux.Unbounded)
 		c.source.Attach(run.env, run)
-	}
+	})
 }
 
 // A cacheRun is one subscription to the source of a cache.
@@ -86,6 +93,7 @@ func newCacheRun[T any](ctx context.Context, c *cache[T]) *cacheRun[T] {
 	r := &cacheRun[T]{cache: c, env: env.NewPipeline(context.WithoutCancel(ctx))}
 	r.out = stream.Broadcast[T]{History: math.MaxInt, Buffer: math.MaxInt, Shared: true, OnLastCancel: r.Run}
 	r.grace.Task = r
+	r.env.Pipeline.OnGoexit(r.abort)
 	return r
 }
 
@@ -119,7 +127,13 @@ func (r *cacheRun[T]) OnError(err error) {
 	}
 	c.mu.Unlock()
 	r.env.Timers.Stop(&r.grace)
+	r.env.Pipeline.Close()
 	r.out.End(err)
+}
+
+func (r *cacheRun[T]) abort(err error) {
+	defer r.OnError(err)
+	r.up.Cancel()
 }
 
 // Run cancels the source if nobody is reading it and its time to complete is over.
@@ -136,7 +150,6 @@ func (r *cacheRun[T]) Run() {
 	}
 	c.mu.Unlock()
 	if abandoned {
-		r.out.End(context.Canceled)
-		r.up.Cancel()
+		r.abort(context.Canceled)
 	}
 }

@@ -3,6 +3,7 @@ package operators_test
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -149,5 +150,22 @@ func TestCacheGivesWholeRunsWhileSubscribersComeAndGo(t *testing.T) {
 			})
 		}
 		all.Wait()
+	})
+}
+
+func TestCacheForgetsARunThatEndedItsGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		cached := flux.Delay(milli).Transform(ops.DoOnComplete[int](func() {
+			if runs.Add(1) == 1 {
+				runtime.Goexit()
+			}
+		}), ops.Cache[int](time.Hour))
+		other := contract.Record(t.Context(), cached, flux.Unbounded)
+		_, err := cached.Collect(t.Context())
+		assert.ErrorContains(t, err, "Goexit")
+		_, err = cached.Collect(t.Context())
+		assert.NoError(t, err)
+		assert.ErrorContains(t, other.Err(), "Goexit")
 	})
 }

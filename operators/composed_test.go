@@ -46,6 +46,12 @@ func TestAWindowThatNobodySubscribesToLetsTheSourceGo(t *testing.T) {
 		assert.Equal(t, []int{0}, discarded())
 		assert.ErrorContains(t, contract.Record(ctx, r.Values()[0], 1).Err(), "before this window was subscribed")
 		r.Cancel()
+
+		cancelled = false
+		_, err := ops.Window[int](2)(source).BlockFirst(ctx)
+		assert.NoError(t, err)
+		assert.True(t, cancelled, "the end of the pipeline cuts the wait short")
+		assert.Zero(t, vt.Pending())
 	})
 }
 

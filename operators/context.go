@@ -14,8 +14,9 @@ import (
 //	source: -a-b-|
 //	result: -a-b-|
 //
-// Only the values of change's result are used. A deadline or a cancel that change adds
-// has no effect: use [Timeout] or [TakeUntilOther] to end a Flux.
+// Only the values of change's result are used, and the hooks of flux.WithDiscard. A
+// deadline, a cancel or another clock has no effect: use [Timeout] or [TakeUntilOther]
+// to end a Flux.
 //
 // Demand: passed on.
 //
@@ -27,21 +28,27 @@ func ContextWrite[T any](change func(context.Context) context.Context) flux.Oper
 	return stateful(func(below context.Context) flux.Operator[T, T] {
 		changed := change(below)
 		check.NotNil("operators.ContextWrite", "the result of change", changed != nil)
-		above := env.Of(withValues{below, context.WithoutCancel(changed)})
+		above := env.Derive(withValues{env.Of(below), context.WithoutCancel(changed)}, func(e *env.Env) {
+			if hooks := env.Find(changed); hooks != nil && hooks.Discard != nil {
+				e.Discard = hooks.Discard
+			}
+		})
 		return withEnv[T](func(context.Context) *env.Env { return above })
 	})
 }
 
-// withValues ends with the embedded context, and looks for a value there last. That is
-// also how context.Cause finds the embedded context's cause.
+// withValues is the embedded context with more values. Its ending, its cause and its
+// pipeline stay its own.
 type withValues struct {
 	context.Context                 //nolint:containedctx // It is a context.
 	values          context.Context //nolint:containedctx // As above.
 }
 
 func (w withValues) Value(key any) any {
-	if v := w.values.Value(key); v != nil {
+	switch v := w.values.Value(key); v.(type) {
+	case nil, *env.Env:
+		return w.Context.Value(key)
+	default:
 		return v
 	}
-	return w.Context.Value(key)
 }

@@ -23,7 +23,8 @@ import (
 // Termination: the source's ending goes to the open window, and then to the
 // result. The rest of a cancelled window is discarded. Cancelling the result,
 // as Take does, cancels the source once the open window is full or cancelled too. If
-// that window has no subscriber 30 s after the cancel, it fails and the source is cancelled.
+// that window still has no subscriber when the pipeline ends, or 30 s after the cancel, it
+// fails and the source is cancelled.
 //
 // Reactor: Flux.window.
 func Window[T any](size int) flux.Operator[T, flux.Flux[T]] {
@@ -53,6 +54,8 @@ type windows[T any] struct {
 	open   *window[T]
 
 	patience    env.Timer
+	waiting     bool   // for the subscriber of the open window, after a cancel
+	unwatch     func() // stops waiting for the end of the pipeline
 	sourceEnded bool
 }
 
@@ -118,16 +121,29 @@ func (w *windows[T]) Stop() {
 		return
 	}
 	needed := w.open != nil && !w.open.stopped
-	if !needed || w.open.subscribed {
-		w.Env.Timers.Stop(&w.patience)
-	} else if !w.Env.Timers.Pending(&w.patience) {
+	waiting := needed && !w.open.subscribed
+	begins, cancel := waiting && !w.waiting, !needed && !w.sourceEnded
+	if w.waiting = waiting; begins {
 		w.Env.After(&w.patience, windowPatience)
+	} else if !waiting && w.unwatch != nil {
+		w.Env.Timers.Stop(&w.patience)
+		w.unwatch()
 	}
-	cancel := !needed && !w.sourceEnded
 	w.Unlock()
 	if cancel {
 		w.source.Cancel()
 	}
+	if begins {
+		w.watchPipeline()
+	}
+}
+
+func (w *windows[T]) watchPipeline() {
+	unwatch := w.Env.Pipeline.OnClose(w.Run)
+	w.Lock()
+	w.unwatch = unwatch
+	w.Unlock()
+	w.Stop() // The wait may have ended meanwhile.
 }
 
 // Run gives up waiting for the open window's subscriber.

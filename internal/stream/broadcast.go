@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/queue"
-	"github.com/sluice/sluice/scheduler"
 )
 
 // Broadcast gives each value to several readers, each of which has its own queue and
@@ -38,7 +37,6 @@ type Reader[T any] struct {
 	Branch[T]
 	broadcast *Broadcast[T]
 	place     *list.Element // nil unless it is in the Broadcast, whose lock guards it
-	worker    scheduler.Scheduler
 }
 
 // Join adds down as a reader. It calls nothing, so the caller may hold a lock. Signals
@@ -57,7 +55,6 @@ func (b *Broadcast[T]) Join(ctx context.Context, down Subscriber[T]) *Reader[T] 
 		return r
 	}
 	if !b.Inline {
-		r.worker = scheduler.NewBounded(1)
 		r.RunRemotely()
 	}
 	r.place = b.readers.PushBack(r)
@@ -101,16 +98,30 @@ func (b *Broadcast[T]) send(values []T, end bool, result error) bool {
 		r.Unlock()
 	}
 	b.mu.Unlock()
-	for _, u := range updates {
+	eachDespiteGoexit(updates, func(u update[T]) {
 		u.reader.Lock()
 		u.reader.DrainAndUnlock()
-	}
-	for _, u := range updates {
+	})
+	eachDespiteGoexit(updates, func(u update[T]) {
 		for _, v := range u.lost {
 			u.reader.Drop(v)
 		}
-	}
+	})
 	return true
+}
+
+// eachDespiteGoexit calls fn for each update. If a reader ends the goroutine, that one
+// fails and the rest still have their turn.
+func eachDespiteGoexit[T any](updates []update[T], fn func(update[T])) {
+	defer func() {
+		if len(updates) > 0 {
+			defer eachDespiteGoexit(updates[1:], fn)
+			updates[0].reader.Env.Pipeline.FailForGoexit()
+		}
+	}()
+	for ; len(updates) > 0; updates = updates[1:] {
+		fn(updates[0])
+	}
 }
 
 type update[T any] struct {
@@ -155,7 +166,7 @@ func (r *Reader[T]) Drop(v T) {
 }
 
 // Wake implements Waker.
-func (r *Reader[T]) Wake() { _ = Wake(r.Env, r.worker, r) } // A pool never refuses a stage.
+func (r *Reader[T]) Wake() { r.Env.Runtime.Go(r) }
 
 // Run implements env.Task.
-func (r *Reader[T]) Run() { r.Resume(math.MaxInt) }
+func (r *Reader[T]) Run() { r.Env.Pipeline.Run(func() { r.Resume(math.MaxInt) }) }

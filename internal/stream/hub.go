@@ -16,23 +16,24 @@ type Hub[T any] struct {
 	// OnLastCancel, if set, is called when the last member has cancelled.
 	OnLastCancel func()
 
-	env     *env.Env        // of the last member to subscribe; it gets the discards
-	members list.List       // of *Member[T], oldest first
-	cursor  *list.Element   // the member that the next claim begins with; nil means the first
-	claimed []Subscriber[T] // who gets the value being delivered
-	over    bool            // Finish has been called with result
+	env     *env.Env      // of the last member to subscribe; it gets the discards
+	members list.List     // of *Member[T], oldest first
+	cursor  *list.Element // the member that the next claim begins with; nil means the first
+	claimed []*Member[T]  // who gets the value being delivered
+	over    bool          // Finish has been called with result
 	result  error
 }
 
 // A Member is a place in a Hub. It counts from Join, and has no demand until
 // its one subscriber comes.
 type Member[T any] struct {
-	hub    *Hub[T]
-	place  *list.Element // nil unless it is in the Hub
-	down   Subscriber[T]
-	demand int64
-	ready  bool // OnSubscribe has returned
-	left   bool
+	hub      *Hub[T]
+	place    *list.Element // nil unless it is in the Hub
+	down     Subscriber[T]
+	pipeline *env.Pipeline
+	demand   int64
+	ready    bool // OnSubscribe has returned
+	left     bool
 }
 
 var errSecondSubscriber = errors.New("operators.Rails: a rail can be subscribed only once, so its operator must not retry or repeat")
@@ -63,7 +64,7 @@ func (h *Hub[T]) ClaimAll() bool {
 	for place := h.members.Front(); place != nil; place = place.Next() {
 		m := place.Value.(*Member[T])
 		Spend(&m.demand)
-		h.claimed = append(h.claimed, m.down)
+		h.claimed = append(h.claimed, m)
 	}
 	return true
 }
@@ -75,7 +76,7 @@ func (h *Hub[T]) ClaimNext() bool {
 		place := h.start()
 		h.cursor = place.Next()
 		if m := place.Value.(*Member[T]); m.ready && Spend(&m.demand) {
-			h.claimed = append(h.claimed, m.down)
+			h.claimed = append(h.claimed, m)
 			return true
 		}
 	}
@@ -99,12 +100,33 @@ func (h *Hub[T]) removeLocked(m *Member[T]) {
 
 // Deliver implements Stage.
 func (h *Hub[T]) Deliver(v T) {
-	claimed := h.claimed
-	h.claimed = claimed[:0]
-	for i, down := range claimed {
-		claimed[i] = nil // Or the Hub would keep a member that cancels.
-		down.OnNext(v)
+	h.signal(h.claimed, func(down Subscriber[T]) { down.OnNext(v) })
+	h.claimed = h.claimed[:0]
+}
+
+// signal calls send for each member, and takes it out of the slice so that the Hub does
+// not keep one that cancels.
+func (h *Hub[T]) signal(members []*Member[T], send func(Subscriber[T])) {
+	defer func() {
+		if len(members) > 0 {
+			h.failForGoexit(members)
+		}
+	}()
+	for ; len(members) > 0; members = members[1:] {
+		send(members[0].down)
+		members[0] = nil
 	}
+}
+
+// failForGoexit follows a subscriber that has ended the goroutine of the loop. Nothing
+// will be delivered again, so it fails the members, and those that a signal did not reach.
+func (h *Hub[T]) failForGoexit(unreached []*Member[T]) {
+	h.Lock()
+	for _, m := range append(h.endLocked(env.ErrGoexit), unreached...) {
+		defer m.pipeline.FailForGoexit()
+	}
+	h.Unlock()
+	h.Fail(env.ErrGoexit)
 }
 
 // Drop implements Stage.
@@ -119,19 +141,23 @@ func (h *Hub[T]) Drop(v T) {
 
 // Finish implements Stage. A member that subscribes later ends in the same way.
 func (h *Hub[T]) Finish(err error) {
-	var ready []Subscriber[T]
 	h.Lock()
+	ready := h.endLocked(err)
+	h.Unlock()
+	h.signal(ready, func(down Subscriber[T]) { Finish(down, err) })
+}
+
+// endLocked removes every member. It returns those that are ready; the rest get the
+// ending from Attach.
+func (h *Hub[T]) endLocked(err error) (ready []*Member[T]) {
 	for h.members.Len() > 0 {
 		m := h.members.Front().Value.(*Member[T])
 		if h.removeLocked(m); m.ready {
-			ready = append(ready, m.down)
+			ready = append(ready, m)
 		}
 	}
 	h.over, h.result = true, err
-	h.Unlock()
-	for _, down := range ready {
-		Finish(down, err)
-	}
+	return ready
 }
 
 // Attach implements Source.
@@ -143,7 +169,7 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 		EndEmpty(down, errSecondSubscriber)
 		return
 	}
-	m.down, h.env = down, e
+	m.down, m.pipeline, h.env = down, e.Pipeline, e
 	h.Unlock()
 	down.OnSubscribe(m)
 	h.Lock()
