@@ -11,7 +11,10 @@ import (
 )
 
 // Observable is what a [Collector] needs of a handler. A
-// [handler.DebouncingParallelHandler] and a [handler.Pipeline] have it.
+// [handler.DebouncingParallelHandler] and a [handler.Pipeline] implement it.
+//
+// They also have the optional method Status() [handler.Status]. An Observable without
+// it has no series for the oldest pending event, the running calls or the allowed lag.
 type Observable interface {
 	Name() string
 	Stats() handler.Stats
@@ -28,8 +31,9 @@ type Collector struct {
 // NewCollector returns a Collector for handlers. Its counters cover their whole
 // lives, and its histograms the calls that return from now on.
 //
-// Handlers that share a name are added up, and count as enabled if all are. Bytes of
-// a name that are not UTF-8 become U+FFFD.
+// Handlers that share a name share their series. Their counts are added up, the ages
+// are the greatest of theirs, the allowed lag is the least, and they count as enabled
+// if all are. Bytes of a name that are not UTF-8 become U+FFFD.
 func NewCollector(handlers ...Observable) *Collector {
 	c := &Collector{groups: map[string]*group{}}
 	for i, h := range handlers {
@@ -40,7 +44,7 @@ func NewCollector(handlers ...Observable) *Collector {
 			g = newGroup(label)
 			c.groups[label] = g
 		}
-		g.handlers = append(g.handlers, h)
+		g.add(h)
 		c.stops = append(c.stops, h.Observe(g.observe))
 	}
 	return c

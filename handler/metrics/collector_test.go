@@ -58,6 +58,13 @@ func (f fixed) Name() string                         { return f.name }
 func (f fixed) Stats() handler.Stats                 { return f.stats }
 func (f fixed) Observe(func(handler.Attempt)) func() { return func() {} }
 
+type withStatus struct {
+	fixed
+	status handler.Status
+}
+
+func (w withStatus) Status() handler.Status { return w.status }
+
 // config is for a handler whose calls take 250 ms, and fail for the event "bad".
 func config(name string) handler.Config[string] {
 	return handler.Config[string]{
@@ -87,6 +94,30 @@ func TestEveryStatHasItsSeriesAndPassesLint(t *testing.T) {
 		"call_duration_seconds/h/success count": 0, "call_duration_seconds/h/success sum": 0,
 		"call_duration_seconds/h/error count": 0, "call_duration_seconds/h/error sum": 0,
 	}, scrape(t, c))
+	problems, err := testutil.CollectAndLint(c)
+	require.NoError(t, err)
+	assert.Empty(t, problems)
+}
+
+func TestTheStatusOfHandlersThatShareANameIsTheWorst(t *testing.T) {
+	c := metrics.NewCollector(
+		withStatus{fixed{name: "idle"}, handler.Status{MaxAllowedLag: time.Minute}},
+		withStatus{fixed{name: "twin"}, handler.Status{
+			OldestPending: 26 * time.Second, OldestEvent: "a", BusyWorkers: 3, MaxAllowedLag: 5 * time.Second,
+			Calls: []handler.Call{{Event: "a", Duration: 1500 * time.Millisecond}, {Event: "b", Duration: time.Millisecond}},
+		}},
+		withStatus{fixed{name: "twin"}, handler.Status{
+			OldestPending: time.Second, BusyWorkers: 1, MaxAllowedLag: 10 * time.Second,
+			Calls: []handler.Call{{Event: "c", Duration: time.Second}},
+		}},
+		fixed{name: "twin"},
+	)
+	assert.Subset(t, scrape(t, c), map[string]float64{
+		"oldest_pending_age_seconds/idle": 0, "longest_running_call_seconds/idle": 0,
+		"busy_workers/idle": 0, "max_allowed_lag_seconds/idle": 60,
+		"oldest_pending_age_seconds/twin": 26, "longest_running_call_seconds/twin": 1.5,
+		"busy_workers/twin": 4, "max_allowed_lag_seconds/twin": 5,
+	})
 	problems, err := testutil.CollectAndLint(c)
 	require.NoError(t, err)
 	assert.Empty(t, problems)

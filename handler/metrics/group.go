@@ -15,6 +15,7 @@ type group struct {
 	enabled           *prometheus.Desc
 	lag               prometheus.Histogram
 	succeeded, failed prometheus.Histogram
+	status            statusGauges
 }
 
 // A sum is a series that adds up one of the Stats.
@@ -64,11 +65,19 @@ func newGroup(name string) *group {
 			Name:        prefix + "lag_seconds",
 			Help:        "An event's age at its first call of Handle, its quiet period included.",
 			ConstLabels: labels,
-			// Close together from the default debounce time to the default allowed lag.
+			// The buckets are closest between the default debounce time and the default allowed lag.
 			Buckets: []float64{.01, .05, .1, .25, .5, 1, 2, 2.5, 3, 5, 10, 30, 60, 300, 900, 3600},
 		}),
 		succeeded: calls("success"),
 		failed:    calls("error"),
+		status:    newStatusGauges(labels),
+	}
+}
+
+func (g *group) add(h Observable) {
+	g.handlers = append(g.handlers, h)
+	if r, ok := h.(reporter); ok {
+		g.status.reporters = append(g.status.reporters, r)
 	}
 }
 
@@ -102,4 +111,5 @@ func (g *group) collect(ch chan<- prometheus.Metric) {
 	ch <- g.lag
 	ch <- g.succeeded
 	ch <- g.failed
+	g.status.collect(ch)
 }
