@@ -13,7 +13,11 @@ import (
 )
 
 // Managed is what the admin needs of a handler. A [handler.DebouncingParallelHandler]
-// and a [handler.Pipeline] have it.
+// and a [handler.Pipeline] implement it.
+//
+// They also have the optional method Status() [handler.Status], from which the admin
+// learns a handler's health. A Managed without it is shown with its counts and its
+// switch only, so a type that wraps a handler should pass the method on.
 type Managed interface {
 	Name() string
 	Stats() handler.Stats
@@ -26,15 +30,30 @@ type Authoriser func(next http.Handler) http.Handler
 // NoAuthoriser is the [Authoriser] that lets in anyone who can reach the port.
 func NoAuthoriser(next http.Handler) http.Handler { return next }
 
+// Options are the settings that most programs do not need. The zero value is what
+// [New] uses.
+type Options struct {
+	// TrustedOrigins are the origins, such as "http://ops.example.com:8080", whose
+	// pages may switch handlers even though they seem to belong to another site. List
+	// the admin page's public origin here if it is served over plain HTTP through a
+	// proxy that rewrites the Host header. Their requests still go through the Authoriser.
+	TrustedOrigins []string
+}
+
 type admin struct {
 	switches *handler.DisablingService
 	handlers []Managed // sorted by name
 	page     *template.Template
 }
 
-// New returns the admin for handlers, each of which must have switches as the
-// Disabling of its Config. It switches no other handler of that service.
+// New returns the admin for handlers. Each of them must have switches as the Disabling
+// of its Config. Other handlers that use switches are neither shown nor switched.
 func New(authorise Authoriser, switches *handler.DisablingService, handlers ...Managed) (http.Handler, error) {
+	return Options{}.New(authorise, switches, handlers...)
+}
+
+// New is like the function [New], but applies the options.
+func (o Options) New(authorise Authoriser, switches *handler.DisablingService, handlers ...Managed) (http.Handler, error) {
 	if authorise == nil {
 		return nil, errors.New("admin: choose an Authoriser, or admin.NoAuthoriser to let anyone in")
 	}
@@ -50,16 +69,35 @@ func New(authorise Authoriser, switches *handler.DisablingService, handlers ...M
 			return nil, fmt.Errorf("admin: handler %q needs this DisablingService in its Config: %w", h.Name(), err)
 		}
 	}
+	protection, err := o.crossOriginProtection()
+	if err != nil {
+		return nil, err
+	}
 	a := &admin{switches, slices.Clone(handlers), parsePage()}
 	slices.SortStableFunc(a.handlers, func(x, y Managed) int { return strings.Compare(x.Name(), y.Name()) })
-	return http.NewCrossOriginProtection().Handler(authorise(a)), nil
+	return protection.Handler(authorise(a)), nil
+}
+
+func (o Options) crossOriginProtection() (*http.CrossOriginProtection, error) {
+	protection := http.NewCrossOriginProtection()
+	for i, origin := range o.TrustedOrigins {
+		// Origins are compared exactly, and a browser sends its own in lower case.
+		if err := protection.AddTrustedOrigin(strings.ToLower(origin)); err != nil {
+			return nil, fmt.Errorf("admin: Options.TrustedOrigins[%d]: %w", i, err)
+		}
+	}
+	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		writeJSON(w, http.StatusForbidden, problem{Error: fmt.Sprintf(
+			"refused a cross-origin request from %q; if that is the admin page behind a proxy, "+
+				"add it to admin.Options.TrustedOrigins", r.Header.Get("Origin"))})
+	}))
+	return protection, nil
 }
 
 // ServeHTTP does without a ServeMux, whose redirects would lose a stripped prefix
 // and whose wildcards do not match every name.
 func (a *admin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	path := strings.TrimPrefix(r.URL.Path, "/")
 	switch name, enable, isSwitch := parseSwitch(path); {
 	case path == "" && r.Method == http.MethodPost:
@@ -70,11 +108,11 @@ func (a *admin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case path == "handlers":
 		if allow(w, r, http.MethodGet, http.MethodHead) {
-			writeJSON(w, http.StatusOK, a.statuses())
+			writeJSON(w, http.StatusOK, a.reports())
 		}
 	case isSwitch:
 		if allow(w, r, http.MethodPost) && a.set(w, name, enable) {
-			writeJSON(w, http.StatusOK, slices.DeleteFunc(a.statuses(), func(s status) bool { return s.Name != name }))
+			writeJSON(w, http.StatusOK, slices.DeleteFunc(a.reports(), func(r report) bool { return r.Name != name }))
 		}
 	default:
 		writeJSON(w, http.StatusNotFound, problem{Error: fmt.Sprintf(
@@ -95,7 +133,7 @@ func parseSwitch(path string) (name string, enable, ok bool) {
 	return name, false, ok
 }
 
-// allow reports whether r has one of the methods, and answers it if not.
+// allow reports whether r has one of the methods. If it does not, allow answers it.
 func allow(w http.ResponseWriter, r *http.Request, methods ...string) bool {
 	if slices.Contains(methods, r.Method) {
 		return true
@@ -106,7 +144,7 @@ func allow(w http.ResponseWriter, r *http.Request, methods ...string) bool {
 	return false
 }
 
-// set reports whether it switched the handler, and answers the request if not.
+// set switches the handlers of that name. If it cannot, it answers the request and returns false.
 func (a *admin) set(w http.ResponseWriter, name string, enable bool) bool {
 	if known := a.names(); !slices.Contains(known, name) {
 		writeJSON(w, http.StatusNotFound, problem{Error: fmt.Sprintf("unknown handler %q", name), Known: known})

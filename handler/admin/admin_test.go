@@ -97,7 +97,7 @@ func TestEveryCountIsShownUnderItsName(t *testing.T) {
 		shown = append(shown, m[1]+" "+m[2])
 	}
 	assert.Equal(t, []string{
-		"Accepted 21", "Pending 6", "Handled 1", "Superseded 2", "Skipped 3", "Failed 4", "Abandoned 5",
+		"Accepted 21", "Pending 6", "Handled 1", "Superseded 2", "Skipped (lost) 3", "Failed 4", "Abandoned 5",
 		"Refused 7", "Retries 8", "Partitions 9", "Debounce keys 10",
 	}, shown)
 }
@@ -149,7 +149,7 @@ func TestButtonsSwitchAnyNameAndLeadBackToThePage(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	h, _ := open(t, awkwardNames...)
 	w := send(h, "GET", "/", "")
-	assert.NotContains(t, w.Body.String(), "<script")
+	assert.Equal(t, 1, strings.Count(w.Body.String(), "<script"), "only the page's own")
 	assert.Contains(t, w.Body.String(), "&lt;script&gt;")
 	assert.Contains(t, w.Body.String(), "bad\uFFFDbyte")
 	assert.Contains(t, w.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'")
@@ -224,6 +224,25 @@ func TestCrossOriginWritesAreRefused(t *testing.T) {
 	assert.Equal(t, http.StatusOK, send(h, "POST", "/handlers/a/disable", "", "Sec-Fetch-Site", "same-origin").Code)
 }
 
+func TestATrustedOriginCanSwitchThroughAProxyThatRewritesHost(t *testing.T) {
+	const public = "http://ops.test:8080"
+	plain, switches := open(t, "a")
+	w := send(plain, "POST", "/", `disable="a"`, "Origin", public)
+	assert.Equal(t, http.StatusForbidden, w.Code)
+	assert.Regexp(t, public+".*TrustedOrigins", w.Body.String())
+
+	options := admin.Options{TrustedOrigins: []string{"http://OPS.test:8080"}}
+	guarded, err := options.New(requirePassword("open sesame"), switches, fake{name: "a"})
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusUnauthorized, send(guarded, "POST", "/", `disable="a"`, "Origin", public).Code)
+	h, err := options.New(admin.NoAuthoriser, switches, fake{name: "a"})
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusForbidden, send(h, "POST", "/", `disable="a"`, "Origin", "http://ops.test").Code)
+	assert.Empty(t, switches.Disabled())
+	assert.Equal(t, http.StatusSeeOther, send(h, "POST", "/", `disable="a"`, "Origin", public).Code)
+	assert.Equal(t, []string{"a"}, switches.Disabled())
+}
+
 func TestAuthoriserGuardsEveryRoute(t *testing.T) {
 	switches := handler.NewDisablingService()
 	h, err := admin.New(requirePassword("open sesame"), switches, pipelines(t, switches, "hidden")...)
@@ -248,4 +267,8 @@ func TestNewRefusesWhatCouldNotWork(t *testing.T) {
 	_, err = admin.New(admin.NoAuthoriser, switches, pipelines(t, nil, "stray")...)
 	assert.ErrorIs(t, err, handler.ErrUnknownHandler)
 	assert.ErrorContains(t, err, `handler "stray" needs this DisablingService`)
+	for _, origin := range []string{"", "ops.test", "http://ops.test/admin"} {
+		_, err = admin.Options{TrustedOrigins: []string{"http://ops.test", origin}}.New(admin.NoAuthoriser, switches)
+		assert.ErrorContains(t, err, "Options.TrustedOrigins[1]", origin)
+	}
 }

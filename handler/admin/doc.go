@@ -1,16 +1,19 @@
-// Package admin lists handlers and switches them off and on over HTTP, in place of
-// the JMX controller of the Spring original. [New] returns an http.Handler for you
-// to mount, under a prefix with [http.StripPrefix]. It opens no port.
+// Package admin shows over HTTP how handlers are doing, and switches them off and on.
+// It takes the place of the JMX controller of the Spring original. [New] returns an
+// http.Handler for you to mount, under a prefix if you use [http.StripPrefix]. It
+// opens no port.
 //
-//	GET  /                         a page with a row and a button for each handler
-//	GET  /handlers                 each handler's name, state and counts, as JSON
-//	POST /handlers/{name}/enable   switches it, and lists the handlers of that name
+//	GET  /                         a page that shows each handler, and keeps itself up to date
+//	GET  /handlers                 each handler's health, counts, calls and failures, as JSON
+//	POST /handlers/{name}/enable   switches the handlers of that name, and lists them
 //	POST /handlers/{name}/disable
 //
-// A name is percent-encoded, as by [net/url.PathEscape]. An unknown one is a 404 that
-// lists the known ones. Handlers that share a name are each listed, and share a switch.
+// A name in a path is percent-encoded, as by [net/url.PathEscape]. An unknown name
+// gets a 404 that lists the known ones. Handlers that share a name are each listed,
+// and share a switch. The file docs/operations.md describes the fields of the JSON.
 //
-// Every request goes through the [Authoriser]. A write that a browser sends from
-// another origin is refused by [http.CrossOriginProtection], and the page cannot be
-// framed.
+// Every request goes through the [Authoriser]. Whoever it lets in can read the names
+// of events and the text of errors, and can switch handlers. A write that a browser
+// sends from another origin is refused by [http.CrossOriginProtection], unless
+// [Options] trusts that origin, and the page cannot be put in a frame.
 package admin

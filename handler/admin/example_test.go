@@ -62,3 +62,36 @@ func Example() {
 	// 401 disabled: []
 	// 200 disabled: [orders]
 }
+
+// A proxy serves the page at http://ops.example.com, and rewrites the Host header.
+func ExampleOptions() {
+	switches := handler.NewDisablingService()
+	orders, err := handler.NewPipeline(handler.Config[string]{
+		Name:         "orders",
+		PartitionKey: func(id string) string { return id },
+		Handle:       func(context.Context, string) error { return nil },
+		Disabling:    switches,
+		Logger:       slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	options := admin.Options{TrustedOrigins: []string{"http://ops.example.com"}}
+	controls, err := options.New(requirePassword("open sesame"), switches, orders)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	for _, origin := range []string{"http://elsewhere.example.com", "http://ops.example.com"} {
+		request := httptest.NewRequest(http.MethodPost, "http://orders-service:8080/handlers/orders/disable", nil)
+		request.SetBasicAuth("operator", "open sesame")
+		request.Header.Set("Origin", origin)
+		response := httptest.NewRecorder()
+		controls.ServeHTTP(response, request)
+		fmt.Println(response.Code, "disabled:", switches.Disabled())
+	}
+	// Output:
+	// 403 disabled: []
+	// 200 disabled: [orders]
+}
