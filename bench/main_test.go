@@ -2,14 +2,13 @@ package main
 
 import (
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/sluice/sluice/bench/workload"
 )
 
 func TestMain(m *testing.M) {
@@ -29,10 +28,9 @@ func TestReportsEachContenderAndWritesProfiles(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "profiles")
 	out, err := bench(t, "-quick", "-run", "^handoff$|timers", "-cpuprofile", dir, "-memprofile", dir)
 	require.NoError(t, err)
-	assert.Regexp(t, `\| handoff \| no slower than a raw buffered channel \| [\d.]+× raw channels \|`, out)
-	assert.Regexp(t, `\| synctest \(Sleep\) \| [\d.]+ ns \| [\d.]+× \|`, out)
-	assert.Contains(t, out, "cannot: it has one goroutine")
-	assert.Contains(t, out, "skipped: java is not installed")
+	assert.Regexp(t, "\\| `handoff` \\| not measured \\| (met|..missed..): [\\d.]+× (RxGo|ro|rill) \\|", out)
+	assert.Regexp(t, "\\| `timers` \\| [\\d.,]+ \\| [\\d.,]+ \\([\\d.]+×\\) \\|", out)
+	assert.Contains(t, out, "Reactor was skipped: java is not installed")
 	assert.FileExists(t, filepath.Join(dir, "timers.1.cpu.pprof"))
 	assert.FileExists(t, filepath.Join(dir, "timers.1.mem.pprof"))
 }
@@ -40,34 +38,46 @@ func TestReportsEachContenderAndWritesProfiles(t *testing.T) {
 func TestRunningOutOfTimeIsReported(t *testing.T) {
 	out, err := bench(t, "-run", "memory-1key", "-limit", "50ms")
 	assert.EqualError(t, err, "memory-1key on Sluice: did not finish in 50ms")
-	assert.Contains(t, out, "| floor | 0 | did not finish in 50ms |")
-	assert.Contains(t, out, "| 1 KB per live key | did not finish in 50ms | **missed** |")
+	assert.Contains(t, out, "In `memory-1key`, floor did not finish in 50ms.")
+	assert.Contains(t, out, "| `memory-1key` | **missed** |")
 }
 
 func TestBadArguments(t *testing.T) {
 	for args, want := range map[string]string{
-		"-rounds 0":    "-rounds must be positive, got 0",
-		"-limit 0s":    "-limit must be positive, got 0s",
-		"-run (":       "-run: error parsing regexp",
-		"-run nothing": `no workload matches "nothing"`,
-		"flatmap":      `unexpected argument "flatmap"`,
+		"-rounds 0":                   "-rounds must be positive, got 0",
+		"-limit 0s":                   "-limit must be positive, got 0s",
+		"-run (":                      "-run: error parsing regexp",
+		"-run nothing":                `no workload matches "nothing"`,
+		"-publish go.mod":             "-publish: go.mod needs a line",
+		"-publish a.md -chart /a.svg": "both relative or both absolute",
+		"flatmap":                     `unexpected argument "flatmap"`,
 	} {
 		_, err := bench(t, strings.Fields(args)...)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
-func TestATargetIsJudgedAgainstTheFastestRivalRoundByRound(t *testing.T) {
-	r := newRow(workload.Workload{Contenders: []workload.Contender{{Name: workload.Sluice}, {Name: "slow"}, {Name: "fast"}, {Name: "other"}}})
-	for i, times := range [][]float64{{10, 20, 40}, {100, 200, 400}, {40, 40, 100}, {1, 1, 1}} {
-		for round, ns := range times {
-			r.entries[i].rounds[round] = workload.Figures{workload.Time: ns}
-		}
-	}
-	measured, verdict := r.judge(workload.Target{Against: []string{"slow", "fast"}, Speed: 3})
-	assert.Equal(t, "2.50× (2.00–4.00) fast", measured)
-	assert.Equal(t, "**missed**", verdict)
+func TestTheBudgetEndsARunAfterItsFirstRound(t *testing.T) {
+	out, err := bench(t, "-run", "handler-1k/1key/1pub", "-budget", "1ns", "-limit", "1ns", "-reactor=false")
+	assert.ErrorContains(t, err, "did not finish")
+	assert.Contains(t, out, "The run stopped in round 2, at its budget of 1ns.")
+}
 
-	_, verdict = r.judge(workload.Target{Against: []string{"slow", "fast"}, Speed: 2.5})
-	assert.Equal(t, "met", verdict)
+func TestPublishRewritesOnlyTheResults(t *testing.T) {
+	page := filepath.Join(t.TempDir(), "speed.md")
+	require.NoError(t, os.WriteFile(page, []byte("Above\n"+beginMarker+"\nstale\n"+endMarker+"\nBelow\n"), 0o600))
+	out, err := bench(t, "-quick", "-run", "handler-1k/1key/1pub", "-reactor=false", "-publish", page)
+	require.NoError(t, err)
+
+	got, err := os.ReadFile(page)
+	require.NoError(t, err)
+	assert.Equal(t, "Above\n"+beginMarker+"\n\n![A chart of the speeds in the tables below](speed.svg)\n\n"+out+"\n"+endMarker+"\nBelow\n", string(got))
+	chart, err := os.ReadFile(filepath.Join(filepath.Dir(page), "speed.svg"))
+	require.NoError(t, err)
+	assert.Contains(t, string(chart), ">handler-1k<")
+}
+
+func TestThePerformancePageHasItsMarkers(t *testing.T) {
+	_, _, err := splitPage("../docs/performance.md")
+	assert.NoError(t, err)
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -16,28 +16,31 @@ import (
 	"github.com/sluice/sluice/bench/workload"
 )
 
-func printHeader(w io.Writer, o options, j jmh, took time.Duration) {
-	fmt.Fprintf(w, "# Benchmark\n\n- %s, %s/%s\n- %s, %d cores, GOMAXPROCS %d\n- %s\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH,
-		cpuid.CPU.BrandName, runtime.NumCPU(), runtime.GOMAXPROCS(0), strings.Join(peerVersions(), ", "))
-	if j.java != "" {
-		fmt.Fprintf(w, "- Reactor 3.8.6 under JMH 1.37, on %s\n", j.java)
-	} else if j.absent != "" {
-		fmt.Fprintf(w, "- Reactor was skipped: %s\n", j.absent)
+func printHeader(w io.Writer, r *runner) {
+	fmt.Fprintf(w, "- %s, %d cores, GOMAXPROCS %d\n- %s, %s/%s\n- %s\n",
+		cpuid.CPU.BrandName, runtime.NumCPU(), runtime.GOMAXPROCS(0),
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, strings.Join(peerVersions(), ", "))
+	if r.jmh.java != "" {
+		fmt.Fprintf(w, "- Reactor 3.8.6 under JMH 1.37, on %s\n", r.jmh.java)
+	} else if r.jmh.absent != "" {
+		fmt.Fprintf(w, "- Reactor was skipped: %s\n", r.jmh.absent)
 	}
-	fmt.Fprintf(w, "- Rounds: %d, in %v\n", o.rounds, took.Round(time.Second))
-	if o.quick {
+	fmt.Fprintf(w, "- Rounds: %d, in %v\n", r.rounds, time.Since(r.start).Round(time.Second))
+	if r.stoppedIn > 0 {
+		fmt.Fprintf(w, "- The run stopped in round %d, at its budget of %v.\n", r.stoppedIn, r.budget)
+	}
+	if r.quick {
 		fmt.Fprintln(w, "- **A quick run: the results were checked, but the figures mean nothing.**")
 	}
-	if o.cpuDir != "" {
+	if r.cpuDir != "" {
 		fmt.Fprintln(w, "- **Sluice was slowed by the profiler.**")
 	}
-	fmt.Fprintln(w, "\nEach figure is the median of its rounds. A speed is the other side's time divided by Sluice's"+
-		" in the same round, so above 1× Sluice is faster. The lowest and highest are in brackets.")
+	fmt.Fprintln(w, "\nEach figure is the median of its rounds. A speed, marked ×, is the other side's time divided by Sluice's"+
+		" in the same round, so above 1× Sluice is faster. Beside a verdict, the lowest and highest round are in brackets.")
 }
 
 func peerVersions() (versions []string) {
-	peers := []string{"github.com/reactivex/rxgo/v2", "github.com/samber/ro", "github.com/destel/rill"}
+	peers := []string{"github.com/reactivex/rxgo/v2", "github.com/samber/ro", "github.com/destel/rill", "golang.org/x/sync"}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, dep := range info.Deps {
 			if slices.Contains(peers, dep.Path) {
@@ -48,127 +51,148 @@ func peerVersions() (versions []string) {
 	return versions
 }
 
-func printTargets(w io.Writer, rows []*row) {
-	var lines [][]string
-	for _, r := range rows {
-		for _, target := range r.Targets {
-			measured, verdict := r.judge(target)
-			lines = append(lines, []string{r.Name, target.About, measured, verdict})
+func (t table) print(w io.Writer) {
+	fmt.Fprintf(w, "\n### %s\n\n%s\n\n", t.Title, t.Method)
+	for i, r := range t.rows {
+		if i == 0 || r.About != t.rows[i-1].About {
+			fmt.Fprintf(w, "- `%s`: %s.\n", r.family(), r.About)
 		}
 	}
-	if lines != nil {
-		fmt.Fprint(w, "\n## Targets\n")
-		printMarkdown(w, []string{"Workload", "Target", "Measured", "Verdict"}, lines)
+	if times := t.timeColumns(); len(t.filled(times)) > 0 {
+		t.printColumns(w, append(times, metricColumn("Sluice's allocations", workload.Sluice, workload.Allocs), roundsColumn()))
+	}
+	t.printColumns(w, t.targetColumns())
+	t.printColumns(w, detailColumns())
+	for _, r := range t.rows {
+		for _, e := range r.entries {
+			if e.note != "" {
+				fmt.Fprintf(w, "\n**In `%s`, %s %s.**\n", r.Name, e.Name, e.note)
+			}
+		}
+	}
+	for _, caveat := range t.Caveats {
+		fmt.Fprintf(w, "\n%s\n", caveat)
 	}
 }
 
-type table struct {
-	title, method string
-	rows          []*row
-}
-
+// A column's cell is empty where the row has nothing to show.
 type column struct {
 	heading string
-	cell    func(*row, *entry) string
+	cell    func(*row) string
 }
 
-func metricColumn(heading string, metric workload.Metric) column {
-	return column{heading, func(_ *row, e *entry) string {
-		if s := e.sample(metric); s != nil {
+// filled returns the columns that have something to show.
+func (t table) filled(columns []column) []column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool {
+		return !slices.ContainsFunc(t.rows, func(r *row) bool { return c.cell(r) != "" })
+	})
+}
+
+// printColumns prints a table, without the columns and rows that would be empty.
+func (t table) printColumns(w io.Writer, columns []column) {
+	columns = t.filled(columns)
+	headings := []string{"Workload"}
+	for _, c := range columns {
+		headings = append(headings, c.heading)
+	}
+	var lines [][]string
+	for _, r := range t.rows {
+		if !slices.ContainsFunc(columns, func(c column) bool { return c.cell(r) != "" }) {
+			continue
+		}
+		line := []string{"`" + r.Name + "`"}
+		for _, c := range columns {
+			line = append(line, cmp.Or(c.cell(r), "–"))
+		}
+		lines = append(lines, line)
+	}
+	printMarkdown(w, headings, lines)
+}
+
+// timeColumns has a column for each contender, with its time and Sluice's speed beside it.
+func (t table) timeColumns() (columns []column) {
+	var names []string
+	for _, r := range t.rows {
+		at := 0 // A new name goes after the one that it follows in its own row.
+		for _, e := range r.entries {
+			if !slices.Contains(names, e.Name) {
+				names = slices.Insert(names, at, e.Name)
+			}
+			at = slices.Index(names, e.Name) + 1
+		}
+	}
+	for _, name := range names {
+		median := metricColumn(name, name, workload.Time).cell
+		columns = append(columns, column{name, func(r *row) string {
+			if speed := r.speedAgainst(r.entry(name)); speed != nil {
+				return fmt.Sprintf("%s (%s×)", median(r), threeFigures(speed.median()))
+			}
+			return median(r)
+		}})
+	}
+	return columns
+}
+
+func metricColumn(heading, contender string, metric workload.Metric) column {
+	return column{heading, func(r *row) string {
+		if s := r.entry(contender).sample(metric); s != nil {
 			return format(metric, s.median())
 		}
 		return ""
 	}}
 }
 
-// columns returns those that have something to show.
-func (t table) columns() []column {
-	return slices.DeleteFunc([]column{
-		{"Workload", func(r *row, e *entry) string {
-			if e != r.entries[0] {
-				return ""
-			}
-			return r.Name
-		}},
-		{"Contender", func(_ *row, e *entry) string { return e.Name }},
-		metricColumn("Time", workload.Time),
-		{"Sluice's speed", func(r *row, e *entry) string {
-			if speed := r.speedAgainst(e); speed != nil && e != r.entries[0] {
-				return formatSpeed(speed)
+func roundsColumn() column {
+	return column{"Rounds", func(r *row) string {
+		if onReactor := len(r.entry(workload.Reactor).rounds); onReactor > 0 {
+			return fmt.Sprintf("%d, Reactor %d", len(r.entries[0].rounds), onReactor)
+		}
+		return strconv.Itoa(len(r.entries[0].rounds))
+	}}
+}
+
+func detailColumns() []column {
+	return []column{
+		metricColumn("Handled", workload.Sluice, workload.HandledShare),
+		metricColumn("Delay p50", workload.Sluice, workload.DelayP50),
+		metricColumn("Delay p99", workload.Sluice, workload.DelayP99),
+		metricColumn("Goroutines per key", workload.Sluice, workload.Goroutines),
+		metricColumn("Retained when idle", workload.Sluice, workload.Retained),
+		metricColumn("Floor: handled", workload.Floor, workload.HandledShare),
+		metricColumn("Floor: delay p50", workload.Floor, workload.DelayP50),
+		metricColumn("Floor: delay p99", workload.Floor, workload.DelayP99),
+		metricColumn("Floor: per live key", workload.Floor, workload.KeyBytes),
+	}
+}
+
+func (t table) targetColumns() (columns []column) {
+	for _, target := range targetsOf(t.rows) {
+		columns = append(columns, column{"Target: " + target.About, func(r *row) string {
+			if own, ok := r.target(target.About); ok {
+				return r.verdict(own)
 			}
 			return ""
-		}},
-		metricColumn("Allocations", workload.Allocs),
-		metricColumn("Handled", workload.HandledShare),
-		metricColumn("Delay p50", workload.DelayP50),
-		metricColumn("Delay p99", workload.DelayP99),
-		metricColumn("Per live key", workload.KeyBytes),
-		metricColumn("Goroutines per key", workload.Goroutines),
-		metricColumn("Retained when idle", workload.Retained),
-		{"Rounds", func(_ *row, e *entry) string { return strconv.Itoa(len(e.rounds)) }},
-		{"Note", func(_ *row, e *entry) string { return e.note }},
-	}, func(c column) bool {
-		return !slices.ContainsFunc(t.rows, func(r *row) bool {
-			return slices.ContainsFunc(r.entries, func(e *entry) bool { return c.cell(r, e) != "" })
-		})
-	})
+		}})
+	}
+	return columns
 }
 
-func (t table) print(w io.Writer) {
-	fmt.Fprintf(w, "\n## %s\n\n%s\n\n", t.title, t.method)
-	columns := t.columns()
-	var headings []string
-	for _, c := range columns {
-		headings = append(headings, c.heading)
+func (r *row) verdict(target workload.Target) string {
+	j := r.judge(target)
+	verdict := "**missed**"
+	if j.met {
+		verdict = "met"
 	}
-	var lines [][]string
-	for i, r := range t.rows {
-		if i == 0 || r.About != t.rows[i-1].About {
-			family, _, _ := strings.Cut(r.Name, "/")
-			fmt.Fprintf(w, "- `%s`: %s.\n", family, r.About)
-		}
-		for _, e := range r.entries {
-			var line []string
-			for _, c := range columns {
-				line = append(line, c.cell(r, e))
-			}
-			lines = append(lines, line)
-		}
-	}
-	printMarkdown(w, headings, lines)
-}
-
-func printMarkdown(w io.Writer, headings []string, lines [][]string) {
-	fmt.Fprintln(w)
-	for _, cells := range slices.Concat([][]string{headings, slices.Repeat([]string{"---"}, len(headings))}, lines) {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
-	}
-}
-
-func format(metric workload.Metric, value float64) string {
-	switch metric {
-	case workload.Time:
-		return threeFigures(value) + " ns"
-	case workload.DelayP50, workload.DelayP99:
-		return threeFigures(value/float64(time.Millisecond)) + " ms"
-	case workload.HandledShare, workload.Retained:
-		return fmt.Sprintf("%.1f%%", value)
-	case workload.KeyBytes:
-		return fmt.Sprintf("%.0f B", value)
+	switch {
+	case r.entries[0].note != "":
+		return verdict
+	case j.sample == nil:
+		return "not measured"
+	case target.Against == nil:
+		return verdict + ": " + format(target.Metric, j.sample.median())
+	case len(target.Against) == 1:
+		return verdict + ": " + formatSpeed(j.sample)
 	default:
-		return fmt.Sprintf("%.3f", value)
+		return verdict + ": " + formatSpeed(j.sample) + " " + j.rival
 	}
-}
-
-func formatSpeed(s sample) string {
-	if len(s) == 1 {
-		return threeFigures(s[0]) + "×"
-	}
-	return fmt.Sprintf("%s× (%s–%s)", threeFigures(s.median()), threeFigures(s[0]), threeFigures(s[len(s)-1]))
-}
-
-// threeFigures shows at least three significant figures, with no exponent.
-func threeFigures(value float64) string {
-	decimals := min(max(2-math.Floor(math.Log10(math.Abs(value))), 0), 4)
-	return strconv.FormatFloat(value, 'f', int(decimals), 64)
 }

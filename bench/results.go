@@ -2,9 +2,23 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/bench/workload"
 )
+
+// A table is a section, and those of its workloads that were chosen.
+type table struct {
+	workload.Section
+	rows []*row
+}
+
+func rowsOf(tables []table) (rows []*row) {
+	for _, t := range tables {
+		rows = append(rows, t.rows...)
+	}
+	return rows
+}
 
 // A row is a workload and what was measured of it.
 type row struct {
@@ -22,17 +36,27 @@ type entry struct {
 func newRow(w workload.Workload) *row {
 	r := &row{Workload: w}
 	for _, c := range w.Contenders {
-		e := &entry{Contender: c, rounds: map[int]workload.Figures{}}
-		if c.Cannot != "" {
-			e.note = "cannot: " + c.Cannot
-		}
-		r.entries = append(r.entries, e)
+		r.entries = append(r.entries, &entry{Contender: c, rounds: map[int]workload.Figures{}})
 	}
 	return r
 }
 
 func (r *row) hasReactor() bool {
 	return slices.ContainsFunc(r.entries, func(e *entry) bool { return e.JMH != nil })
+}
+
+// family is the row's name without that of its variant.
+func (r *row) family() string {
+	family, _, _ := strings.Cut(r.Name, "/")
+	return family
+}
+
+// entry returns the named contender's results, which are empty if it takes no part.
+func (r *row) entry(name string) *entry {
+	if i := slices.IndexFunc(r.entries, func(e *entry) bool { return e.Name == name }); i >= 0 {
+		return r.entries[i]
+	}
+	return &entry{}
 }
 
 // A sample is one value from each round, sorted.
@@ -52,6 +76,9 @@ func (e *entry) sample(metric workload.Metric) (s sample) {
 
 // speedAgainst is the rival's time over Sluice's, in each round that has both.
 func (r *row) speedAgainst(rival *entry) (s sample) {
+	if r.Unequal || rival == r.entries[0] {
+		return nil
+	}
 	for round, figures := range rival.rounds {
 		if ours, theirs := r.entries[0].rounds[round][workload.Time], figures[workload.Time]; ours > 0 && theirs > 0 {
 			s = append(s, theirs/ours)
@@ -61,32 +88,45 @@ func (r *row) speedAgainst(rival *entry) (s sample) {
 	return s
 }
 
-// judge compares the median with the target. Of several rivals, it takes the one
-// that Sluice does worst against.
-func (r *row) judge(target workload.Target) (measured, verdict string) {
-	if note := r.entries[0].note; note != "" {
-		return note, verdictOf(false)
+// target finds one by its About, which the rows that are held to it share.
+func (r *row) target(about string) (workload.Target, bool) {
+	if i := slices.IndexFunc(r.Targets, func(t workload.Target) bool { return t.About == about }); i >= 0 {
+		return r.Targets[i], true
 	}
-	if target.Against == nil {
-		value := r.entries[0].sample(target.Metric).median()
-		return format(target.Metric, value), verdictOf(value <= target.Limit)
-	}
-	var worst sample
-	for _, e := range r.entries {
-		speed := r.speedAgainst(e)
-		if slices.Contains(target.Against, e.Name) && speed != nil && (worst == nil || speed.median() < worst.median()) {
-			worst, measured = speed, formatSpeed(speed)+" "+e.Name
-		}
-	}
-	if worst == nil {
-		return "", "not measured"
-	}
-	return measured, verdictOf(worst.median() >= target.Speed)
+	return workload.Target{}, false
 }
 
-func verdictOf(met bool) string {
-	if met {
-		return "met"
+// targetsOf returns the first target with each About.
+func targetsOf(rows []*row) (targets []workload.Target) {
+	for _, r := range rows {
+		for _, target := range r.Targets {
+			if !slices.ContainsFunc(targets, func(t workload.Target) bool { return t.About == target.About }) {
+				targets = append(targets, target)
+			}
+		}
 	}
-	return "**missed**"
+	return targets
+}
+
+// A judgement is what was measured for a target. Its sample is nil if nothing was.
+type judgement struct {
+	sample sample
+	rival  string
+	met    bool
+}
+
+// judge compares the median with the target. Of several rivals, it takes the one
+// that Sluice does worst against.
+func (r *row) judge(target workload.Target) (j judgement) {
+	if target.Against == nil {
+		j.sample = r.entries[0].sample(target.Metric)
+		j.met = j.sample != nil && j.sample.median() <= target.Limit
+		return j
+	}
+	for _, name := range target.Against {
+		if speed := r.speedAgainst(r.entry(name)); speed != nil && (j.sample == nil || speed.median() < j.sample.median()) {
+			j = judgement{sample: speed, rival: name, met: speed.median() >= target.Speed}
+		}
+	}
+	return j
 }

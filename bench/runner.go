@@ -17,17 +17,24 @@ type runner struct {
 	options
 	jmh      jmh
 	progress io.Writer
+	start    time.Time
+	// stoppedIn is the round, counted from 1, in which the budget ran out, or 0.
+	stoppedIn int
 }
 
 // measureAll fills in the rows. Within a round a workload's contenders run back to
 // back, in an order that rotates, so that a ratio is of figures taken side by side.
 // It returns every failure, other than a rival's running out of time.
-func (r runner) measureAll(ctx context.Context, rows []*row) error {
+func (r *runner) measureAll(ctx context.Context, rows []*row) error {
 	var failures []error
 	for round := range r.rounds {
 		for _, row := range rows {
 			if round%max(row.Every, 1) != 0 {
 				continue
+			}
+			if round > 0 && time.Since(r.start) > r.budget {
+				r.stoppedIn = round + 1
+				return errors.Join(failures...)
 			}
 			start := time.Now()
 			for i := range row.entries {
@@ -45,9 +52,9 @@ func (r runner) measureAll(ctx context.Context, rows []*row) error {
 	return errors.Join(failures...)
 }
 
-func (r runner) measure(ctx context.Context, w workload.Workload, e *entry, round int) error {
+func (r *runner) measure(ctx context.Context, w workload.Workload, e *entry, round int) error {
 	if e.JMH != nil && r.jmh.absent != "" {
-		e.note = "skipped: " + r.jmh.absent
+		return nil
 	}
 	if e.note != "" || round%max(e.Every, 1) != 0 {
 		return nil
@@ -71,7 +78,7 @@ func (r runner) measure(ctx context.Context, w workload.Workload, e *entry, roun
 	return nil
 }
 
-func (r runner) launch(ctx context.Context, w workload.Workload, c workload.Contender, round int) (workload.Figures, error) {
+func (r *runner) launch(ctx context.Context, w workload.Workload, c workload.Contender, round int) (workload.Figures, error) {
 	j := job{Workload: w.Name, Contender: c.Name, Size: w.Size, WarmUp: w.SmallSize(), AtLeast: 150 * time.Millisecond}
 	if r.quick {
 		j.Size, j.WarmUp, j.AtLeast = w.SmallSize(), 0, 0

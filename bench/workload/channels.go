@@ -83,6 +83,14 @@ func channelGroupBy(n int) (int, error) {
 
 func channelHandOff(n int) (int, error) { return channelSum(channelRange(n)), nil }
 
+func channelRelay(n int) (int, error) {
+	return channelSum(produce(func(out chan<- int) {
+		for v := range channelRange(n) {
+			out <- v
+		}
+	})), nil
+}
+
 func channelParallel(n int) (int, error) {
 	in := channelRange(n)
 	return channelSum(produce(func(out chan<- int) {

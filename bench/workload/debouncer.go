@@ -26,8 +26,10 @@ type debouncerConfig struct {
 	debounce time.Duration
 	twoKeys  bool
 	// tune changes Sluice's default properties. It may be nil.
-	tune   func(*handler.Properties)
-	handle func(event)
+	tune func(*handler.Properties)
+	// observed is as in traffic.
+	observed bool
+	handle   func(event)
 }
 
 type starter func(debouncerConfig) (debouncer, error)
@@ -49,6 +51,9 @@ func startSluice(c debouncerConfig) (debouncer, error) {
 	cfg.Properties.DebounceTime = c.debounce
 	if c.tune != nil {
 		c.tune(cfg.Properties)
+	}
+	if c.observed {
+		return startObserved(cfg)
 	}
 	h, err := handler.New(context.Background(), cfg)
 	return sluiceDebouncer{h}, err

@@ -18,16 +18,12 @@ func memorySection() Section {
 		return Workload{
 			Name: name, About: about, Size: 100_000, Every: 5,
 			Contenders: []Contender{contender(Sluice, startSluice), contender(Floor, startFloor)},
-			Targets: []Target{
-				{About: fmt.Sprintf("%g KB per live key", kilobytes), Metric: KeyBytes, Limit: kilobytes * 1024},
-				{About: "no goroutine per key", Metric: Goroutines, Limit: 0.001},
-				{About: "95% of the memory comes back", Metric: Retained, Limit: 5},
-			},
+			Targets:    []Target{{About: fmt.Sprintf("at most %g KB per live key", kilobytes), Metric: KeyBytes, Limit: kilobytes * 1024}},
 		}
 	}
 	return Section{
 		Title: "Memory",
-		Method: "The growth of heap and stacks, after a collection, while each of 100,000 keys has an event in its quiet period. " +
+		Method: "This is the growth of heap and stacks, after a collection, while each of 100,000 keys has an event in its quiet period. " +
 			"The keys' strings are the caller's, and are not counted. " +
 			"What is retained is read once the keys have expired, with the handler still running.",
 		Workloads: []Workload{

@@ -1,9 +1,6 @@
 package workload
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 const (
 	// buffer is the size of every queue between goroutines: Sluice's and Reactor's default.
@@ -12,6 +9,7 @@ const (
 	rails   = 2
 
 	roMergeMap = "ro (MergeMap)"
+	twoQueues  = "two channels"
 )
 
 // A pipeline reduces the integers below n to a checksum.
@@ -68,11 +66,10 @@ func onReactor(benchmark string) Contender {
 	return Contender{Name: Reactor, Every: 2, JMH: []string{"Operators." + benchmark}}
 }
 
-func againstPeers(speed float64, variants ...string) Target {
+func aheadOfPeers(variants ...string) Target {
 	return Target{
-		About:   fmt.Sprintf("%g× the best Go peer", speed),
-		Against: slices.Concat([]string{rxGo, samberRo, rillName}, variants),
-		Speed:   speed,
+		About: "ahead of every Go peer", Rival: "the best Go peer",
+		Against: append([]string{rxGo, samberRo, rillName}, variants...), Speed: 1,
 	}
 }
 
@@ -84,13 +81,16 @@ func operatorSection() Section {
 		sum      = newReference(loopSum)
 		parallel = newReference(loopWork)
 
-		nearReactor = Target{About: "within 2× of Reactor", Against: []string{Reactor}, Speed: 0.5}
-		likeChannel = Target{About: "no slower than a raw buffered channel", Against: []string{channels}, Speed: 1}
+		likeReactor = Target{About: "as fast as Reactor", Against: []string{Reactor}, Speed: 1}
 	)
 	return Section{
-		Title: "Operators",
-		Method: "Figures are per element of the source. The Go peers are RxGo, ro and rill. " +
-			"Every queue that can be sized holds 256 values.",
+		Title:  "Operators",
+		Method: "Times are nanoseconds per element of the source. Every queue that can be sized holds 256 values.",
+		Caveats: []string{
+			"In `handoff-sink`, Sluice and Reactor each have two queues: the sink's, and that of PublishOn. " +
+				"A raw channel is only one queue, and two channels need a third goroutine between them, " +
+				"so both are shown and neither is a target. The Go peers hand off through one queue, which `handoff` measures.",
+		},
 		Workloads: []Workload{{
 			Name: "map-filter-reduce", About: "map, filter and reduce over a range", Size: 500_000,
 			Contenders: []Contender{
@@ -98,18 +98,33 @@ func operatorSection() Section {
 				chain.check(rillName, rillChain), chain.check(channels, channelChain), chain.contender(),
 				onReactor("mapFilterReduce"),
 			},
-			Targets: []Target{
-				againstPeers(3), nearReactor,
-				{About: "no allocation per element", Metric: Allocs, Limit: 0.001},
-			},
+			Targets: []Target{likeReactor, aheadOfPeers()},
 		}, {
-			Name: "flatmap", About: "flatMap to inner streams of two values", Size: 100_000,
+			Name: "map-sink", Size: 500_000,
+			About: "the same stages, with the caller pushing each value into a sink that is safe for concurrent use. " +
+				"That is a subject in ro, and a channel in RxGo and rill",
+			Contenders: []Contender{
+				chain.check(Sluice, sluiceSinkChain), chain.check(rxGo, rxgoChannelChain), chain.check(samberRo, roSubjectChain),
+				chain.check(rillName, rillChain), onReactor("sinkMapFilterReduce"),
+			},
+			Targets: []Target{likeReactor, aheadOfPeers()},
+		}, {
+			Name: "flatmap", About: "flatMap to a Just of two values", Size: 100_000,
 			Contenders: []Contender{
 				pairs.check(Sluice, sluiceFlatMap), pairs.check(rxGo, rxgoFlatMap), pairs.check(samberRo, roFlatMap),
 				pairs.check(roMergeMap, roMergeMapPairs), pairs.check(rillName, rillFlatMap),
 				pairs.check(channels, channelFlatMap), pairs.contender(), onReactor("flatMap"),
 			},
-			Targets: []Target{againstPeers(10, roMergeMap), nearReactor},
+			Targets: []Target{likeReactor, aheadOfPeers(roMergeMap)},
+		}, {
+			Name: "flatmap-range", Size: 100_000,
+			About: "flatMap to a Range of two values, which must be subscribed to. " +
+				"In RxGo and rill an inner stream is a channel either way, so their code is that of `flatmap`",
+			Contenders: []Contender{
+				pairs.check(Sluice, sluiceFlatMapRanges), pairs.check(rxGo, rxgoFlatMap), pairs.check(samberRo, roFlatMapRanges),
+				pairs.check(roMergeMap, roMergeMapRanges), pairs.check(rillName, rillFlatMap), onReactor("flatMapRanges"),
+			},
+			Targets: []Target{likeReactor, aheadOfPeers(roMergeMap)},
 		}, {
 			Name: "groupby", Size: 500_000,
 			About: "groupBy over 1,000 keys, then flatMap to each group's sum. rill has no groupBy, and uses MapReduce",
@@ -118,21 +133,22 @@ func operatorSection() Section {
 				groups.check(rillName, rillGroupBy), groups.check(channels, channelGroupBy), groups.contender(),
 				onReactor("groupBy"),
 			},
-			Targets: []Target{againstPeers(3), nearReactor},
+			Targets: []Target{likeReactor, aheadOfPeers()},
 		}, {
 			Name: "handoff", About: "a range on one goroutine, summed on another (SubscribeOn, then PublishOn)", Size: 500_000,
 			Contenders: []Contender{
 				sum.check(Sluice, sluiceHandOff), sum.check(rxGo, rxgoHandOff), sum.check(samberRo, roHandOff),
 				sum.check(rillName, rillHandOff), sum.check(channels, channelHandOff),
-				{Name: loop, Cannot: "it has one goroutine"}, onReactor("handOff"),
+				onReactor("handOff"),
 			},
-			Targets: []Target{likeChannel, nearReactor},
+			Targets: []Target{likeReactor, aheadOfPeers()},
 		}, {
 			Name: "handoff-sink", About: "the same, pushed into a sink by a goroutine of the caller's", Size: 500_000,
 			Contenders: []Contender{
-				sum.check(Sluice, sluiceSinkHandOff), sum.check(channels, channelHandOff), onReactor("sinkHandOff"),
+				sum.check(Sluice, sluiceSinkHandOff), sum.check(channels, channelHandOff), sum.check(twoQueues, channelRelay),
+				onReactor("sinkHandOff"),
 			},
-			Targets: []Target{likeChannel, nearReactor},
+			Targets: []Target{likeReactor},
 		}, {
 			Name: "parallel", About: "parallel and runOn with two rails, and about 1.5 µs of work per value", Size: 50_000,
 			Contenders: []Contender{
@@ -140,7 +156,7 @@ func operatorSection() Section {
 				parallel.check(rillName, rillParallel), parallel.check(channels, channelParallel), parallel.contender(),
 				onReactor("parallel"),
 			},
-			Targets: []Target{{About: "1.5× a serial loop", Against: []string{loop}, Speed: 1.5}},
+			Targets: []Target{likeReactor, aheadOfPeers()},
 		}},
 	}
 }

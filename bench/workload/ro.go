@@ -24,11 +24,25 @@ func roFold(o roStream, fold func(acc, v int64) int64) (int, error) {
 	return int(results[0]), nil
 }
 
-func roChain(n int) (int, error) {
-	return roFold(ro.Pipe2(roRange(n),
+func roStages(source roStream) roStream {
+	return ro.Pipe2(source,
 		ro.Map(func(v int64) int64 { return int64(triple(int(v))) }),
 		ro.Filter(func(v int64) bool { return even(int(v)) }),
-	), roAdd)
+	)
+}
+
+func roChain(n int) (int, error) { return roFold(roStages(roRange(n)), roAdd) }
+
+func roSubjectChain(n int) (sum int, err error) {
+	in := ro.NewPublishSubject[int64]()
+	ro.Reduce(roAdd, 0)(roStages(in)).Subscribe(ro.NewObserver(
+		func(v int64) { sum = int(v) }, func(ending error) { err = ending }, func() {},
+	))
+	for v := range int64(n) {
+		in.Next(v)
+	}
+	in.Complete()
+	return sum, err
 }
 
 func roPair(v int64) roStream { return ro.Just(v, v+1) }
@@ -37,6 +51,14 @@ func roPair(v int64) roStream { return ro.Just(v, v+1) }
 func roFlatMap(n int) (int, error) { return roFold(ro.FlatMap(roPair)(roRange(n)), roAdd) }
 
 func roMergeMapPairs(n int) (int, error) { return roFold(ro.MergeMap(roPair)(roRange(n)), roAdd) }
+
+func roRangeOfTwo(v int64) roStream { return ro.Range(v, v+2) }
+
+func roFlatMapRanges(n int) (int, error) { return roFold(ro.FlatMap(roRangeOfTwo)(roRange(n)), roAdd) }
+
+func roMergeMapRanges(n int) (int, error) {
+	return roFold(ro.MergeMap(roRangeOfTwo)(roRange(n)), roAdd)
+}
 
 func roGroupBy(n int) (int, error) {
 	return roFold(ro.Pipe2(roRange(n),
@@ -47,12 +69,14 @@ func roGroupBy(n int) (int, error) {
 
 func roHandOff(n int) (int, error) { return roFold(ro.ObserveOn[int64](buffer)(roRange(n)), roAdd) }
 
-// ro has no parallel operator, so each rail is a group with a goroutine.
-func roParallel(n int) (int, error) {
+func roParallel(n int) (int, error) { return roOnRails(n, rails, work) }
+
+// ro has no parallel operator, and MergeMap has no limit, so each rail is a group with a goroutine.
+func roOnRails(n int, count int64, fn func(int) int) (int, error) {
 	return roFold(ro.Pipe2(roRange(n),
-		ro.GroupBy(func(v int64) int64 { return v % rails }),
+		ro.GroupBy(func(v int64) int64 { return v % count }),
 		ro.MergeMap(func(rail roStream) roStream {
-			return ro.Pipe2(rail, ro.ObserveOn[int64](buffer), ro.Map(func(v int64) int64 { return int64(work(int(v))) }))
+			return ro.Pipe2(rail, ro.ObserveOn[int64](buffer), ro.Map(func(v int64) int64 { return int64(fn(int(v))) }))
 		}),
 	), roAdd)
 }

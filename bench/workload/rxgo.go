@@ -26,10 +26,20 @@ func rxgoSum(o rxgo.Observable) (sum int, err error) {
 	return sum, nil
 }
 
-func rxgoChain(n int) (int, error) {
-	return rxgoSum(rxgoRange(n).
+func rxgoStages(source rxgo.Observable) (int, error) {
+	return rxgoSum(source.
 		Map(rxgoFunc(triple), rxgoBuffered()).
 		Filter(func(v any) bool { return even(v.(int)) }, rxgoBuffered()))
+}
+
+func rxgoChain(n int) (int, error) { return rxgoStages(rxgoRange(n)) }
+
+func rxgoChannelChain(n int) (int, error) {
+	return rxgoStages(rxgo.FromChannel(produce(func(out chan<- rxgo.Item) {
+		for v := range n {
+			out <- rxgo.Of(v)
+		}
+	})))
 }
 
 // The inner stream is a filled channel because Just would start a goroutine for each.

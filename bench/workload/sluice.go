@@ -18,8 +18,28 @@ func sluiceChain(n int) (int, error) {
 	return sluiceFold(flux.Range(0, n).Transform(operators.Map(triple), operators.Filter(even)), add)
 }
 
+// The stages run on the goroutine that emits, so the Flux has ended once Complete returns.
+func sluiceSinkChain(n int) (sum int, err error) {
+	ctx := context.Background()
+	in := sink.NewUnicast[int](buffer)
+	in.Flux().Transform(operators.Map(triple), operators.Filter(even), operators.Reduce(0, add)).
+		Listen(ctx, func(v int) { sum = v }, func(ending error) { err = ending })
+	for v := range n {
+		if err := in.Emit(ctx, v); err != nil {
+			return 0, err
+		}
+	}
+	in.Complete()
+	return sum, err
+}
+
 func sluiceFlatMap(n int) (int, error) {
 	pair := func(v int) flux.Flux[int] { return flux.Just(v, v+1) }
+	return sluiceFold(flux.Pipe(flux.Range(0, n), operators.FlatMap(pair)), add)
+}
+
+func sluiceFlatMapRanges(n int) (int, error) {
+	pair := func(v int) flux.Flux[int] { return flux.Range(v, 2) }
 	return sluiceFold(flux.Pipe(flux.Range(0, n), operators.FlatMap(pair)), add)
 }
 

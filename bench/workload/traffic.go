@@ -25,6 +25,9 @@ type traffic struct {
 	// a flood would add two readings of the clock to each, which flatters the slower side.
 	stampEvery int
 
+	// observed gives Sluice an OnOutcome and a Prometheus collector.
+	observed bool
+
 	publishers int
 	twoKeys    bool
 }
@@ -44,7 +47,7 @@ func (tr traffic) run(start starter, keys int) (Figures, error) {
 	if tr.stampEvery > 0 {
 		r.stamps = make([]stamp, total/tr.stampEvery+1)
 	}
-	d, err := start(debouncerConfig{debounce: tr.debounce, twoKeys: tr.twoKeys, tune: tr.tune, handle: r.handle})
+	d, err := start(debouncerConfig{debounce: tr.debounce, twoKeys: tr.twoKeys, tune: tr.tune, observed: tr.observed, handle: r.handle})
 	if err != nil {
 		return nil, err
 	}

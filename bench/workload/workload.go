@@ -11,12 +11,15 @@ const (
 	Sluice  = "Sluice"
 	Floor   = "floor"
 	Reactor = "Reactor"
+	// LoneFloor is the floor with one publisher, in a workload that has eight.
+	LoneFloor = "floor, 1 publisher"
 
 	rxGo     = "RxGo"
 	samberRo = "ro"
 	rillName = "rill"
 	channels = "raw channels"
 	loop     = "plain loop"
+	errGroup = "errgroup"
 )
 
 // A Section is the workloads that share a table.
@@ -24,11 +27,15 @@ type Section struct {
 	Title     string
 	Method    string
 	Workloads []Workload
+	// Caveats say where a comparison is not of like with like.
+	Caveats []string
 }
 
 // All returns every workload.
 func All() []Section {
-	return []Section{operatorSection(), handlerSection(), scaleSection(), delaySection(), memorySection(), timerSection()}
+	return []Section{
+		operatorSection(), blockingSection(), handlerSection(), scaleSection(), delaySection(), memorySection(), timerSection(),
+	}
 }
 
 // A Workload is one job that every contender does, with the same input.
@@ -39,12 +46,17 @@ type Workload struct {
 	Size int
 	// Every is n for a costly workload that is measured only in every nth round.
 	Every int
+	// Extra leaves a costly workload out of a run that does not ask for it by name.
+	Extra bool
+	// Unequal means that the contenders end up with different amounts of work, so
+	// their times give no speed.
+	Unequal bool
 	// Contenders begins with Sluice.
 	Contenders []Contender
 	Targets    []Target
 }
 
-// A Contender is one way to do a workload. It has a Run, a JMH or a Cannot.
+// A Contender is one way to do a workload. It has either a Run or a JMH.
 type Contender struct {
 	Name string
 	// Run does the job once, and returns an error if the result is wrong.
@@ -53,8 +65,6 @@ type Contender struct {
 	JMH []string
 	// Every is as in Workload. A JVM takes seconds to warm up.
 	Every int
-	// Cannot says why the contender does not take part.
-	Cannot string
 }
 
 // A Trial is the setting of one run.
@@ -92,6 +102,9 @@ type Target struct {
 
 	Against []string
 	Speed   float64
+	// Rival is the chart's name for the Go contenders in Against. A target with none
+	// is left out of that half of the chart.
+	Rival string
 
 	Metric Metric
 	Limit  float64

@@ -33,7 +33,7 @@ func TestEveryContenderGetsTheRightResult(t *testing.T) {
 					require.NoError(t, err)
 					assert.NotEmpty(t, figures)
 				}
-				if strings.HasPrefix(w.Name, "memory") || strings.HasPrefix(w.Name, "delay") {
+				if strings.HasPrefix(w.Name, "memory") || strings.HasPrefix(w.Name, "delay") || strings.HasPrefix(w.Name, "blocking") {
 					synctest.Test(t, run) // They wait.
 				} else {
 					run(t)
@@ -48,6 +48,9 @@ func TestTargetsNameContenders(t *testing.T) {
 		assert.Equal(t, Sluice, w.Contenders[0].Name, w.Name)
 		for _, target := range w.Targets {
 			for _, name := range target.Against {
+				if name == LoneFloor && strings.HasSuffix(w.Name, "/1pub") {
+					continue // It would be the floor itself.
+				}
 				assert.True(t, slices.ContainsFunc(w.Contenders, func(c Contender) bool { return c.Name == name }), "%s: %s", w.Name, name)
 			}
 		}
@@ -57,6 +60,34 @@ func TestTargetsNameContenders(t *testing.T) {
 func TestAWrongChecksumIsAnError(t *testing.T) {
 	_, err := newReference(loopSum).check("short", func(n int) (int, error) { return loopSum(n - 1), nil }).Run(Trial{Size: 10})
 	assert.EqualError(t, err, "checksum is 36, want 45")
+}
+
+// Each call takes as long, so the time shows how many a contender makes at once.
+func TestBlockingContendersMakeAsManyCallsAtOnce(t *testing.T) {
+	for _, w := range blockingSection().Workloads {
+		for _, c := range w.Contenders {
+			if c.Run == nil || !strings.HasSuffix(w.Name, "/1ms") {
+				continue
+			}
+			synctest.Test(t, func(t *testing.T) {
+				figures, err := c.Run(Trial{Size: 4 * callsAtOnce})
+				require.NoError(t, err)
+				assert.InDelta(t, float64(time.Millisecond)/callsAtOnce, figures[Time], 1, "%s on %s", w.Name, c.Name)
+			})
+		}
+	}
+}
+
+func TestAnObservedHandlerMustReportEveryEvent(t *testing.T) {
+	d, err := startSluice(debouncerConfig{debounce: time.Hour, observed: true, handle: func(event) {}})
+	require.NoError(t, err)
+	observed := d.(*observedDebouncer)
+	observed.collector.Close()
+	require.NoError(t, d.emit(event{}))
+	assert.EqualError(t, d.drain(), "the metrics timed 0 calls, want 1")
+
+	observed.outcomes.Store(0)
+	assert.EqualError(t, d.drain(), "OnOutcome was called 0 times, want 1")
 }
 
 // tampered is the floor with a fault put in front of Handle.

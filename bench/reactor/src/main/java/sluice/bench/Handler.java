@@ -12,6 +12,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import org.openjdk.jmh.annotations.*;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -34,7 +35,10 @@ public class Handler {
   private static final int BUFFER = 10_000;
   private static final int QUEUE_CAP = 20_000;
   private static final int WORKERS_PER_CORE = 5;
-  private static final int TTL_FACTOR = 10;
+  /** The default. Were it to follow a short debounce, partitions would expire and lose events. */
+  private static final Duration TIME_TO_LIVE = Duration.ofSeconds(20);
+  private static final long POLL_NANOS = 100_000;
+  private static final long MAX_POLLS = 100_000; // This is at least ten seconds.
   private static final Retry RETRY = Retry.backoff(3, Duration.ofSeconds(1));
 
   record Event(String partition, String debounce, int key, int seq) {}
@@ -45,8 +49,12 @@ public class Handler {
   @Param("200")
   public int perKey;
 
-  @Param("2000")
-  public long debounceMillis;
+  @Param("2000000")
+  public long debounceMicros;
+
+  /** Whether a key's next event is held back until its last has been handled. */
+  @Param("false")
+  public boolean inTurn;
 
   @Param("1")
   public int publishers;
@@ -67,7 +75,7 @@ public class Handler {
     for (int key = 0; key < events.length; key++) {
       events[key] = new Event("partition-" + key, "key-" + key, key, 0);
     }
-    quiet = Duration.ofMillis(debounceMillis);
+    quiet = Duration.ofNanos(debounceMicros * 1000);
     workers = Schedulers.newBoundedElastic(WORKERS_PER_CORE * Runtime.getRuntime().availableProcessors(), QUEUE_CAP, "handler");
     publisherThreads = Executors.newFixedThreadPool(publishers);
   }
@@ -92,16 +100,19 @@ public class Handler {
     for (Future<Void> job : publisherThreads.invokeAll(jobs)) {
       job.get();
     }
+    // Waiting keeps completion from racing with the last quiet periods, which end about now.
+    for (int key = 0; inTurn && key < events.length; key++) {
+      awaitHandled(key, perKey);
+    }
     sink.tryEmitComplete().orThrow();
     drained.get();
     check();
   }
 
   private Flux<Event> pipeline(Flux<Event> source) {
-    Duration timeToLive = quiet.multipliedBy(TTL_FACTOR);
     return source
         .groupBy(Event::partition)
-        .map(partition -> partition.timeout(timeToLive))
+        .map(partition -> partition.timeout(TIME_TO_LIVE))
         .parallel()
         .runOn(workers)
         .flatMap(partition -> debounce(partition).publishOn(workers).flatMap(this::handleWithRetry))
@@ -136,10 +147,23 @@ public class Handler {
   private Void publish(Sinks.Many<Event> sink, int publisher) {
     for (int seq = 1; seq <= perKey; seq++) {
       for (int key = publisher; key < events.length; key += publishers) {
+        if (inTurn) {
+          awaitHandled(key, seq - 1);
+        }
         emit(sink, new Event(events[key].partition(), events[key].debounce(), key, seq));
       }
     }
     return null;
+  }
+
+  /** It polls as the Go publishers do. Every event of a key is awaited, so none is lost unnoticed. */
+  private void awaitHandled(int key, int seq) {
+    for (long polls = 0; lastHandled.get(key) < seq; polls++) {
+      if (polls == MAX_POLLS) {
+        throw new IllegalStateException("event " + seq + " of key " + key + " was never handled", fault.get());
+      }
+      LockSupport.parkNanos(POLL_NANOS);
+    }
   }
 
   /** A bare tryEmitNext would lose the event if publishers collide or the buffer is full. */

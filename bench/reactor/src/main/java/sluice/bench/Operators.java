@@ -61,6 +61,23 @@ public class Operators {
     check(wantChain, sum(Flux.range(0, size).map(v -> v * 3).filter(v -> v % 2 == 0)));
   }
 
+  /** Like Sluice's, this sink guards against two threads emitting at once. */
+  @Benchmark
+  public void sinkMapFilterReduce() {
+    Sinks.Many<Integer> sink = Sinks.many().unicast().onBackpressureBuffer(Queues.<Integer>get(BUFFER).get());
+    CompletableFuture<Long> result = sum(sink.asFlux().map(v -> v * 3).filter(v -> v % 2 == 0)).toFuture();
+    for (int v = 0; v < size; v++) {
+      sink.tryEmitNext(v).orThrow();
+    }
+    sink.tryEmitComplete().orThrow();
+    check(wantChain, Mono.fromFuture(result));
+  }
+
+  @Benchmark
+  public void flatMapRanges() {
+    check(2 * wantSum + size, sum(Flux.range(0, size).flatMap(v -> Flux.range(v, 2))));
+  }
+
   @Benchmark
   public void flatMap() {
     check(2 * wantSum + size, sum(Flux.range(0, size).flatMap(v -> Flux.just(v, v + 1))));
@@ -112,11 +129,11 @@ public class Operators {
   }
 
   /** It collects into an array, as reduce would box every partial sum. */
-  private static Mono<Long> sum(Flux<? extends Number> values) {
+  static Mono<Long> sum(Flux<? extends Number> values) {
     return values.collect(() -> new long[1], (sum, v) -> sum[0] += v.longValue()).map(sum -> sum[0]);
   }
 
-  private static void check(long want, Mono<Long> result) {
+  static void check(long want, Mono<Long> result) {
     long got = result.block();
     if (got != want) {
       throw new IllegalStateException("checksum is " + got + ", want " + want);
