@@ -70,10 +70,7 @@ func (r *run) handleIfEnabled(e *event) flux.Flux[*event] {
 	if !h.awaitWorker() {
 		return flux.Empty[*event]()
 	}
-	return flux.FromFuncOn(r.workers, h.attempt).Transform(
-		operators.RetryWhen[*event](h),
-		operators.OnErrorResume(h.giveUp),
-	)
+	return flux.FromFuncOn(r.workers, h.attempt).Transform(operators.RetryWhen[*event](h))
 }
 
 func (r *run) logUnexpected(err error, _ any) {

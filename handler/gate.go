@@ -15,6 +15,7 @@ import (
 // kept publishing.
 type gate struct {
 	run    *run
+	turn   turn              // needs no lock
 	source flux.Subscription // nil if events come from Emit, or once the source has ended
 	down   flux.Subscriber[*event]
 	demand int64
@@ -28,6 +29,8 @@ type gate struct {
 // offer accepts e, or returns why not. If the caller can wait, and waiting may help,
 // it also returns a channel that is closed when it is time to offer e again.
 func (g *gate) offer(e *event, canWait bool) (again <-chan struct{}, err error) {
+	g.turn.take()
+	defer g.turn.end()
 	g.run.mu.Lock()
 	if again, err = g.refusalLocked(e, canWait); err != nil {
 		g.run.mu.Unlock()
@@ -161,9 +164,9 @@ func (g *gate) grantLocked() int64 {
 	return 0
 }
 
-// wakeEmittersLocked lets half of a backlog go first, or they would be woken for every event.
+// wakeEmittersLocked waits until a backlog has gone, so that they can deliver their own events again.
 func (g *gate) wakeEmittersLocked() {
-	if t := &g.run.tracker; !t.limits.full() && t.backlog() <= g.run.props.BufferSize/2 {
+	if t := &g.run.tracker; !t.limits.full() && t.backlog() == 0 {
 		g.room.wake()
 	}
 }

@@ -159,9 +159,10 @@ func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux
 	spec, final := retrySpec(&r.props, signal)
 	number := signal.TotalRetries + 1
 	r.failures.add(r.ctx, Failure{Event: r.log.identify(e), Attempt: number, Final: final, Err: signal.Failure})
-	if !final {
-		r.log.about(e, slog.LevelWarn, "retrying event", slog.Int("retry", number), errorAttr(signal.Failure))
+	if final {
+		return spec.Retry(ctx, signal).Transform(operators.OnErrorResume(h.giveUp))
 	}
+	r.log.about(e, slog.LevelWarn, "retrying event", slog.Int("retry", number), errorAttr(signal.Failure))
 	return spec.Retry(ctx, signal).Transform(
 		operators.PublishOn[struct{}](r.dispatch), // The backoff ends on a timer's goroutine.
 		operators.DoOnNext(func(struct{}) { h.awaitWorker() }),
@@ -169,13 +170,13 @@ func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux
 	)
 }
 
-// giveUp follows the last attempt.
-func (h *handling) giveUp(err error) flux.Flux[*event] {
+// giveUp follows the last attempt. It completes, so that the partition goes on.
+func (h *handling) giveUp(err error) flux.Flux[struct{}] {
 	r, e := h.run, h.event
 	r.log.about(e, slog.LevelError, "event failed", slog.Int("attempts", h.attempts.count), errorAttr(err))
 	err = fmt.Errorf("handler %q: event %s: %w", r.name, r.log.identify(e), err)
 	r.mu.Lock()
 	r.finishAndUnlock(e, result{outcome: Failed, err: err})
 	e.group.release()
-	return flux.Empty[*event]()
+	return flux.Empty[struct{}]()
 }

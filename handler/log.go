@@ -21,8 +21,9 @@ type logbook struct {
 // Messages are constant. What a user wrote goes in attributes, which slog quotes.
 type logger struct {
 	*logbook
-	ctx      context.Context //nolint:containedctx // It is the subscription's.
-	onGoexit func()          // called if the user's code ends the goroutine
+	ctx            context.Context //nolint:containedctx // It is the subscription's.
+	beforeUserCode func()
+	onGoexit       func() // called if the user's code ends the goroutine
 }
 
 // open and close mark the life of a run, outside which it may leave no timer.
@@ -84,6 +85,7 @@ func (l *logger) protect(hook string, call func()) {
 
 // guard is try that also notices runtime.Goexit.
 func (l *logger) guard(call func()) error {
+	l.beforeUserCode()
 	returned := false
 	defer func() {
 		if !returned {

@@ -204,7 +204,7 @@ func TestTheSummariserCountsEachMessageApart(t *testing.T) {
 func TestTheLoggerTellsAPanicFromGoexit(t *testing.T) {
 	var text strings.Builder
 	exited := make(chan struct{})
-	l := logger{&logbook{out: slog.New(slog.NewTextHandler(&text, nil))}, t.Context(), func() { close(exited) }}
+	l := logger{&logbook{out: slog.New(slog.NewTextHandler(&text, nil))}, t.Context(), func() {}, func() { close(exited) }}
 	l.protect("Timestamp", func() { panic(errors.New("boom")) })
 	assert.Contains(t, text.String(), `msg="hook panicked" hook=Timestamp`)
 	assert.False(t, isClosed(exited))

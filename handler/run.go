@@ -48,7 +48,10 @@ func newRun(ctx context.Context, c *core) *run {
 		ending:     ending{done: make(chan struct{})},
 	}
 	r.gate.run = r
-	r.log = logger{ctx: ctx, logbook: &c.logbook, onGoexit: sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) })}
+	r.log = logger{
+		ctx: ctx, logbook: &c.logbook, beforeUserCode: r.gate.turn.end,
+		onGoexit: sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }),
+	}
 	r.hooks = hooks{ctx, &c.user, &r.log}
 	r.slowCalls = alarm{ctx: ctx, ring: func() { warnOfSlowCalls(r) }}
 	return r
