@@ -1,7 +1,14 @@
-// Package handler has [DebouncingParallelHandler]: events are partitioned by key,
-// debounced, handled in parallel and retried, and the handler can be switched off.
-// It is a port of a Spring and Reactor handler, and like that one it is a single
-// pipeline of operators:
+// Package handler has [DebouncingParallelHandler], for work that should follow a burst
+// of events once, such as re-indexing a profile after its last edit.
+//
+// Events with the same partition key form a partition. They are handled one at a time,
+// and different partitions are handled in parallel, on a pool of workers. Before that,
+// each event is debounced: it waits for a quiet period, and a newer event with the same
+// debounce key that comes meanwhile supersedes it. A call that fails is retried after a
+// backoff, and the handler can be switched off with a [DisablingService].
+//
+// It is a port of a handler written with Spring and Reactor, which is called the original
+// below. Like that one, it is a single pipeline of operators:
 //
 //	return flux.Pipe6(accepted,
 //		r.partition,
@@ -16,8 +23,9 @@
 //		operators.OnErrorContinue[*event](r.logUnexpected),
 //	)
 //
-// partition is GroupBy with a Timeout on each group; debounce is GroupBy, then
-// SampleTimeout; handleIfEnabled is FromFuncOn, RetryWhen and OnErrorResume.
+// partition is GroupBy with a Timeout on each group. debounce is GroupBy, then
+// SampleTimeout. handleIfEnabled is FromFuncOn and RetryWhen, which gives up with
+// OnErrorResume.
 //
 // # Guarantees
 //
@@ -26,34 +34,35 @@
 //     their quiet periods end, unless a key already has an event waiting.
 //  2. Every accepted event has exactly one [Outcome], and the last event of a key is
 //     never superseded. A refused event is an error to its caller.
-//  3. A slow or failing partition delays no other while a worker is free. A backoff
-//     holds no worker. Below the limits, busy workers delay neither intake nor
-//     debouncing.
+//  3. A slow or failing partition delays no other while a worker is free and the handler
+//     is below its limits. A backoff holds no worker, and busy workers delay neither
+//     accepting nor debouncing. One stuck partition that keeps getting new debounce keys
+//     can reach MaxPending by itself, unless MaxPendingPerPartition is set.
 //  4. Memory follows live keys: idle partitions and debounce keys are freed. At the
 //     limits the buffer fills, and then Emit waits and TryEmit refuses.
 //  5. No error or panic in a user's function ends the pipeline.
 //
 // # Departures from the original
 //
-// Each is forced by a fault.
+// Each of these mends a fault.
 //
 //   - ConcatMap replaces the inner flatMap, which starts a partition's next event
 //     during a backoff, so that calls overlap and a stale event is handled last.
-//   - A group times out only while idle, and by completing. The original's timeout
-//     counts from the last arrival: it cancels retries silently, drops events that
-//     are being debounced, and lets a new partition run beside the old one.
+//   - A group times out only while it is idle, and then it completes. The original's
+//     timeout counts from the last arrival: it cancels retries silently, drops events
+//     that are being debounced, and lets a new partition run beside the old one.
 //   - Debounce keys expire too, and any number can be live. The original keeps them
 //     for the life of the partition, and stalls beyond 256.
 //   - Handle has a pool to itself, which each attempt enters anew. In the original,
 //     partitions are pinned to threads behind slow ones, a retry runs on a timer
-//     thread, and a full queue kills the flux.
-//   - A prefetch of one keeps a backlog in SampleTimeout, where it coalesces. The
-//     original queues every stale event, and then overflows.
-//   - Keys are worked out before the sink, under recover. In the original, a key
-//     function that throws ends the flux while the sink goes on accepting.
-//   - The sink takes concurrent publishers, and a gate pushes back on them. The
-//     original drops events under contention and past its buffer.
-//   - Shutdown drains, where the original loses what is pending.
+//     thread, and a full queue ends the whole flux.
+//   - PublishOn takes one event at a time, so a backlog stays in SampleTimeout, where
+//     newer events supersede it. The original queues every stale event, and then overflows.
+//   - Keys are worked out before an event is accepted, and a panic there refuses it. In
+//     the original, a key function that throws ends the flux, which goes on accepting.
+//   - Any number of goroutines may emit at once, and at the limits they wait or are
+//     refused. The original drops events under contention and past its buffer.
+//   - Shutdown handles what is pending, where the original loses it.
 //   - A handler that is disabled at start-up is listed and can be enabled, and a
 //     handler's own debounce time is obeyed. The original ignores both.
 package handler

@@ -8,7 +8,8 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
-// createFlux is the handler. All else in this package is bookkeeping.
+// createFlux is the handler: the stages that an accepted event goes through. All else
+// in this package is bookkeeping.
 func (r *run) createFlux(accepted flux.Flux[*event]) flux.Flux[*event] {
 	return flux.Pipe6(accepted,
 		r.partition,
@@ -24,6 +25,7 @@ func (r *run) createFlux(accepted flux.Flux[*event]) flux.Flux[*event] {
 	)
 }
 
+// partition emits a Flux of events for each partition key.
 func (r *run) partition(source flux.Flux[*event]) flux.Flux[flux.Flux[*event]] {
 	return flux.Pipe2(source,
 		operators.GroupBy((*event).partition, operators.StallLimit(math.MaxInt64)),
@@ -31,6 +33,7 @@ func (r *run) partition(source flux.Flux[*event]) flux.Flux[flux.Flux[*event]] {
 	)
 }
 
+// debounce passes on the events of a partition whose quiet periods have ended.
 func (r *run) debounce() flux.Operator[*event, *event] {
 	if !r.keyed {
 		return r.sampleTimeout() // A partition is then one debounce key.
@@ -62,6 +65,8 @@ func (r *run) sampleTimeout() flux.Operator[*event, *event] {
 	})
 }
 
+// handleIfEnabled emits e if it was handled or skipped, and completes once the
+// partition may go on. It emits nil for an event that was kept or abandoned.
 func (r *run) handleIfEnabled(e *event) flux.Flux[*event] {
 	h := &handling{run: r, event: e}
 	if skipped, disabled := h.skipIfDisabled(); disabled {

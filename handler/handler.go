@@ -6,7 +6,8 @@ import (
 )
 
 var (
-	// ErrFull means that the handler is at its limits and its buffer is full.
+	// ErrFull means that the handler is at its limits and its buffer is full. The error
+	// for a partition that has reached MaxPendingPerPartition matches it too.
 	ErrFull = errors.New("handler: buffer is full")
 	// ErrClosed means that the handler has been shut down.
 	ErrClosed = errors.New("handler: shut down")
@@ -31,15 +32,18 @@ func New[E any](ctx context.Context, cfg Config[E]) (*DebouncingParallelHandler[
 	return &DebouncingParallelHandler[E]{p, startEmitSource(ctx, p.core)}, nil
 }
 
-// Emit accepts e, waiting for room if the handler is at its limits. An error means
-// that e was refused and will have no outcome: it is [ErrClosed], the error of ctx
-// if that ends during the wait, or a key function's *flux.PanicError.
+// Emit accepts e, waiting for room if the handler is at its limits, or if publishers
+// have got far ahead of it. The values of ctx can reach Handle through Config.Context.
+//
+// An error means that e was refused and will have no outcome. It is [ErrClosed], the
+// error of ctx if that ends during the wait, or a key function's *flux.PanicError.
 func (h *DebouncingParallelHandler[E]) Emit(ctx context.Context, e E) error {
 	return h.emit(ctx, e, true)
 }
 
-// TryEmit is Emit that returns [ErrFull] in place of waiting. It is the one to call
-// from Handle or a hook, which could otherwise wait for room that only they can make.
+// TryEmit is Emit that never waits for room. At the limits, and only then, it returns
+// [ErrFull]. It is the one to call from Handle or a hook, which could otherwise wait for
+// room that only they can make.
 func (h *DebouncingParallelHandler[E]) TryEmit(e E) error {
 	return h.emit(context.Background(), e, false)
 }

@@ -184,3 +184,24 @@ func TestGoexitInAHookStopsTheHandlerAndLosesNoOutcome(t *testing.T) {
 		})
 	}
 }
+
+func TestAHookThatEmitsDoesNotWaitForItsOwnBacklog(t *testing.T) {
+	var self *rig
+	withRig(t, func(c *handler.Config[job]) {
+		c.Properties.BufferSize = 2
+		record := c.OnOutcome
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			if record(ctx, result); result.Outcome == handler.Superseded {
+				for _, j := range ownPartitions("p", 10, 0) {
+					assert.NoError(t, self.Emit(ctx, j))
+				}
+			}
+		}
+	}, func(r *rig) {
+		self = r
+		r.at(0, job{id: "old"})
+		r.at(ms, job{id: "new"})
+		r.at(time.Second)
+		assert.Len(t, r.calls, 11)
+	})
+}

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// A Pipeline is the stages of a [DebouncingParallelHandler] without its sink, for
+// A Pipeline is the stages of a [DebouncingParallelHandler] without Emit, for
 // events that already come as a Flux.
 type Pipeline[E any] struct {
 	cfg  *Config[E]

@@ -12,6 +12,9 @@ import (
 // An emitSource is a run whose events come from Emit and TryEmit.
 type emitSource struct{ run *run }
 
+// insideKey marks the contexts that a handler gives to its user's functions.
+type insideKey struct{ handler *core }
+
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
 		s.run = newRun(ctx, c)
@@ -20,7 +23,7 @@ func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 			s.run.gate.down = down
 			down.OnSubscribe(&s.run.gate)
 		}))
-	})).Subscribe(context.WithoutCancel(ctx), ignoreOutput{})
+	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
 	return s
 }
 
@@ -30,6 +33,12 @@ func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 	logged := r.log.enabled(slog.LevelDebug)
 	e.pinned = logged
 	again, err := r.gate.offer(e, canWait)
+	if again != nil && ctx.Value(insideKey{r.core}) != nil {
+		// A hook may be what holds up a backlog, so it waits only at the limits.
+		if _, err = r.gate.offer(e, false); err == nil {
+			again = nil
+		}
+	}
 	for again != nil {
 		e.delayed = true
 		gaveUp := scheduler.Await(s.onClock(ctx), again)
