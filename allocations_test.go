@@ -24,7 +24,7 @@ func TestAllocationsPerElement(t *testing.T) {
 	}{
 		"Map and Filter": {flux.Compose(
 			operators.Map(func(n int) int { return 3 * n }), operators.Filter(func(n int) bool { return n%2 == 0 })), 0},
-		"FlatMap": {operators.FlatMap(func(n int) flux.Flux[int] { return flux.Just(n, n+1) }), 2},
+		"FlatMap": {operators.FlatMap(func(n int) flux.Flux[int] { return flux.Just(n, n+1) }), 1},
 		"GroupBy": {func(source flux.Flux[int]) flux.Flux[int] {
 			return flux.Pipe2(source, operators.GroupBy(func(n int) int { return n % 10 }),
 				operators.FlatMap(operators.Grouped[int, int].Flux))

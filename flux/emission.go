@@ -9,7 +9,7 @@ import (
 // emission is the demand of a source that makes its values on request, and so
 // has no queue. The caller that raises demand from zero emits; any other, even
 // one further down the same stack, only adds to it. A source that ends leaves
-// its demand unsettled, so that nobody emits again.
+// its demand in place, so that nobody emits again.
 type emission struct {
 	demand    atomic.Int64
 	cancelled atomic.Bool
@@ -42,6 +42,21 @@ func (e *emission) subtract(emitted int64) int64 {
 			return before - emitted
 		}
 	}
+}
+
+// emitCounted answers a request to a source that has *left values, and reports whether
+// it must now complete. emitDownTo emits until that many are left. It may return early,
+// after a cancel or after a panic in a stage below.
+func (e *emission) emitCounted(n int64, left *int, emitDownTo func(int)) (complete bool) {
+	for owed := e.begin(n); owed > 0; owed = e.subtract(owed) {
+		for target := *left - int(min(owed, int64(*left))); *left > target && !e.cancelled.Load(); {
+			emitDownTo(target)
+		}
+		if cancelled := e.cancelled.Load(); cancelled || *left == 0 {
+			return !cancelled
+		}
+	}
+	return false
 }
 
 // Cancel implements Subscription.

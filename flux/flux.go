@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -34,9 +33,7 @@ type Subscriber[T any] = interface {
 
 // A Flux is a stream of values of type T. It is cold, immutable and reusable.
 // The zero value is empty.
-type Flux[T any] struct {
-	attach func(context.Context, Subscriber[T])
-}
+type Flux[T any] stream.Flux[T]
 
 // An Operator makes one Flux from another. Package operators has Reactor's.
 type Operator[T, R any] func(Flux[T]) Flux[R]
@@ -48,24 +45,16 @@ type Operator[T, R any] func(Flux[T]) Flux[R]
 // [Subscriber], and not panic: see [Recover] and [Discard].
 func New[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 	check.NotNil("flux.New", "attach", attach != nil)
-	return Flux[T]{attach}
+	return fromSource(stream.SourceFunc[T](attach))
 }
+
+func fromSource[T any](source stream.Source[T]) Flux[T] { return Flux[T](stream.NewFlux(source)) }
 
 // Attach subscribes s as a stage of the pipeline that ctx came from. It is for
 // writing operators, and adds none of the protections of [Flux.Subscribe]: it does
 // not watch ctx, and once s has made a request, signals may reach it from another
 // goroutine before its OnSubscribe has returned.
-func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
-	if f.attach == nil {
-		stream.EndEmpty(s, nil)
-		return
-	}
-	if e := env.Find(ctx); e != nil && e.Resource != nil {
-		stream.AttachHolding(ctx, e, f.attach, s)
-		return
-	}
-	f.attach(ctx, s)
-}
+func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) { stream.Flux[T](f).Attach(ctx, s) }
 
 // Compose joins operators that keep the type of the values into one.
 func Compose[T any](ops ...Operator[T, T]) Operator[T, T] {

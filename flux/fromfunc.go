@@ -67,9 +67,9 @@ func FromFuncOn[T any](s scheduler.Scheduler, fn func(context.Context) (T, error
 }
 
 func call[T any](on scheduler.Scheduler, fn func(context.Context) (T, error)) Flux[T] {
-	return Flux[T]{func(ctx context.Context, down Subscriber[T]) {
+	return New(func(ctx context.Context, down Subscriber[T]) {
 		down.OnSubscribe(&fromFunc[T]{env: env.Of(ctx), down: down, on: on, fn: fn})
-	}}
+	})
 }
 
 var errGoexit = errors.New("flux.FromFunc: the function ended its goroutine with runtime.Goexit")

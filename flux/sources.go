@@ -19,23 +19,25 @@ import (
 //
 // Reactor: Flux.just.
 func Just[T any](values ...T) Flux[T] {
-	if len(values) == 0 || len(values) > len(inlineValues[T]{}) {
+	if len(values) == 0 || len(values) > maxInlineValues {
 		return FromSlice(append([]T(nil), values...))
 	}
-	// Kept inline, the values cost no allocation of their own.
-	inline, n := inlineValues[T]{values[0], values[len(values)-1]}, len(values)
-	return Flux[T]{func(_ context.Context, down Subscriber[T]) {
-		s := &inlineSource[T]{values: inline}
-		s.down, s.rest = down, s.values[:n]
-		down.OnSubscribe(&s.sliceSource)
-	}}
+	return fromSource(&inlineValues[T]{[...]T{values[0], values[len(values)-1]}, len(values)})
 }
 
-type inlineValues[T any] [2]T
+const maxInlineValues = 2
 
-type inlineSource[T any] struct {
-	sliceSource[T]
-	values inlineValues[T]
+// inlineValues is a short Just, whose values cost no allocation of their own.
+type inlineValues[T any] struct {
+	values [maxInlineValues]T
+	count  int
+}
+
+// Values implements stream.Listed.
+func (j *inlineValues[T]) Values() []T { return j.values[:j.count] }
+
+func (j *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
+	down.OnSubscribe(&sliceSource[T]{down: down, values: j.Values(), left: j.count})
 }
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
@@ -52,34 +54,36 @@ func FromSlice[T any](values []T) Flux[T] {
 	if len(values) == 0 {
 		return Empty[T]()
 	}
-	return Flux[T]{func(_ context.Context, down Subscriber[T]) {
-		down.OnSubscribe(&sliceSource[T]{down: down, rest: values})
-	}}
+	return New(func(_ context.Context, down Subscriber[T]) {
+		down.OnSubscribe(&sliceSource[T]{down: down, values: values, left: len(values)})
+	})
 }
 
 type sliceSource[T any] struct {
 	emission
-	down Subscriber[T]
-	rest []T
+	down   Subscriber[T]
+	values []T
+	left   int
 }
 
 func (s *sliceSource[T]) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
-		batch := s.rest[:min(owed, int64(len(s.rest)))]
-		for _, v := range batch {
-			if s.cancelled.Load() {
-				return
-			}
-			s.down.OnNext(v)
-		}
-		if s.rest = s.rest[len(batch):]; len(s.rest) == 0 {
-			if !s.cancelled.Load() {
-				s.down.OnComplete()
-			}
-			return
-		}
+	if s.demand.Load() != Unbounded && s.emitCounted(n, &s.left, s.emitDownTo) {
+		s.down.OnComplete()
 	}
 }
+
+func (s *sliceSource[T]) emitDownTo(left int) {
+	returned := false
+	defer stream.RecoverBelow(s, &returned)
+	for s.left > left && !s.cancelled.Load() {
+		s.left--
+		s.down.OnNext(s.values[len(s.values)-1-s.left])
+	}
+	returned = true
+}
+
+// Below implements stream.Shielding.
+func (s *sliceSource[T]) Below() any { return s.down }
 
 // Range emits count integers, going up from start.
 //
@@ -98,34 +102,35 @@ func Range(start, count int) Flux[int] {
 	if start > math.MaxInt-(count-1) {
 		panic(fmt.Sprintf("flux.Range: the last value must fit in an int, got start %d and count %d", start, count))
 	}
-	return Flux[int]{func(_ context.Context, down Subscriber[int]) {
-		down.OnSubscribe(&rangeSource{down: down, next: start, left: count})
-	}}
+	return New(func(_ context.Context, down Subscriber[int]) {
+		down.OnSubscribe(&rangeSource{down: down, last: start + (count - 1), left: count})
+	})
 }
 
 type rangeSource struct {
 	emission
 	down       Subscriber[int]
-	next, left int
+	last, left int
 }
 
 func (s *rangeSource) Request(n int64) {
-	for owed := s.begin(n); owed > 0; owed = s.subtract(owed) {
-		first, batch := s.next, int(min(owed, int64(s.left)))
-		for i := range batch {
-			if s.cancelled.Load() {
-				return
-			}
-			s.down.OnNext(first + i)
-		}
-		if s.next, s.left = first+batch, s.left-batch; s.left == 0 {
-			if !s.cancelled.Load() {
-				s.down.OnComplete()
-			}
-			return
-		}
+	if s.demand.Load() != Unbounded && s.emitCounted(n, &s.left, s.emitDownTo) {
+		s.down.OnComplete()
 	}
 }
+
+func (s *rangeSource) emitDownTo(left int) {
+	returned := false
+	defer stream.RecoverBelow(s, &returned)
+	for s.left > left && !s.cancelled.Load() {
+		s.left--
+		s.down.OnNext(s.last - s.left)
+	}
+	returned = true
+}
+
+// Below implements stream.Shielding.
+func (s *rangeSource) Below() any { return s.down }
 
 // Empty completes at once.
 //
@@ -149,7 +154,7 @@ func Empty[T any]() Flux[T] { return Flux[T]{} }
 // Reactor: Flux.error.
 func Error[T any](err error) Flux[T] {
 	check.NotNil("flux.Error", "err", err != nil)
-	return Flux[T]{func(_ context.Context, down Subscriber[T]) { stream.EndEmpty(down, err) }}
+	return New(func(_ context.Context, down Subscriber[T]) { stream.EndEmpty(down, err) })
 }
 
 // Never emits nothing and does not end.
@@ -162,7 +167,7 @@ func Error[T any](err error) Flux[T] {
 //
 // Reactor: Flux.never.
 func Never[T any]() Flux[T] {
-	return Flux[T]{func(_ context.Context, down Subscriber[T]) { down.OnSubscribe(stream.Inert{}) }}
+	return New(func(_ context.Context, down Subscriber[T]) { down.OnSubscribe(stream.Inert{}) })
 }
 
 // Defer calls fn for each subscription and plays the Flux that it returns, which
@@ -178,11 +183,11 @@ func Never[T any]() Flux[T] {
 // Reactor: Flux.defer and Flux.deferContextual.
 func Defer[T any](fn func(context.Context) Flux[T]) Flux[T] {
 	check.NotNil("flux.Defer", "fn", fn != nil)
-	return Flux[T]{func(ctx context.Context, down Subscriber[T]) {
+	return New(func(ctx context.Context, down Subscriber[T]) {
 		var source Flux[T]
 		if err := try(func() { source = fn(ctx) }); err != nil {
 			source = Error[T](err)
 		}
 		source.Attach(ctx, down)
-	}}
+	})
 }

@@ -22,28 +22,42 @@ import (
 func Filter[T any](keep func(T) bool) flux.Operator[T, T] {
 	check.NotNil("operators.Filter", "keep", keep != nil)
 	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
-		return &filter[T]{stream.NewRelay(ctx, down), keep}
+		f := &filter[T]{keep: keep}
+		f.Relay = stream.NewRelay(ctx, down)
+		return f
 	})
 }
 
 type filter[T any] struct {
-	stream.Relay[T]
+	shieldedRelay[T, T]
 	keep func(T) bool
 }
 
+func (f *filter[T]) OnSubscribe(up flux.Subscription) {
+	f.Shielded = stream.Shields(up, f)
+	f.Relay.OnSubscribe(up)
+}
+
 func (f *filter[T]) OnNext(v T) {
-	if f.Done {
+	var keep bool
+	switch {
+	case f.Done:
 		stream.Discard(f.Env, v)
 		return
+	case f.Shielded:
+		f.Input, f.Calling = v, true
+		keep = f.keep(v)
+		f.Calling = false
+	default:
+		calling := true
+		defer func() {
+			if calling {
+				f.failOnPanic(recover(), v)
+			}
+		}()
+		keep = f.keep(v)
+		calling = false
 	}
-	calling := true
-	defer func() {
-		if calling {
-			failOnPanic(&f.Relay, recover(), v)
-		}
-	}()
-	keep := f.keep(v)
-	calling = false
 	if keep {
 		f.Down.OnNext(v)
 		return

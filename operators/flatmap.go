@@ -80,10 +80,11 @@ func (f *flatMap[T, R]) OnNext(v T) {
 		return
 	}
 	switch inner, err := apply(f.fn, v); {
+	case err == nil && f.EmitListed(stream.Flux[R](inner)):
 	case err == nil && f.Env.Skip == nil:
-		f.Add(f.Env, inner)
+		f.Add(f.Env, stream.Flux[R](inner))
 	case err == nil:
-		f.AddSkippable(f.Env.Inner(), inner, v)
+		f.AddSkippable(f.Env.Inner(), stream.Flux[R](inner), v)
 	case stream.Skip(f.Env, err, v):
 		f.Up.Request(1)
 	default:

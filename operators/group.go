@@ -43,14 +43,14 @@ type group[K comparable, T any] struct {
 
 	holds atomic.Int32 // by users, and one for each queued value until it has been delivered
 
-	// Under the group's lock.
-	taken   uint32 // values claimed; may wrap
-	served  bool   // it has claimed any
-	passing bool   // a value is going round the queue
+	// These belong to whoever is delivering, who holds one of the two locks.
+	taken  uint32 // values claimed; may wrap
+	served bool   // it has claimed any
 
 	watched bool // its subscriber is a timeout with WhileIdle; set before any value leaves
 
 	// Under the parent's lock.
+	bypassed  bool // its latest value went round the queue
 	state     groupState
 	allowed   int32  // how many of its oldest values count against the allowance
 	lastValue uint64 // its number among all the values of the source
@@ -107,20 +107,28 @@ func (g *group[K, T]) take() {
 	g.served = true
 }
 
-// bypassAndUnlock delivers a value that bypasses the queue, and so takes up no place in the
-// prefetch. It is called with both locks, and releases them.
+// enqueue queues v and reports true, or else begins a bypass for it.
+func (g *group[K, T]) enqueue(v T) bool {
+	g.Lock()
+	defer g.Unlock()
+	if g.Bypass() {
+		return false
+	}
+	g.holds.Add(1)
+	g.Queue.Push(v)
+	return true
+}
+
+// bypassAndUnlock delivers a value that goes round the queue, and so takes up no place
+// in the prefetch. It is called with the parent's lock, and releases it.
 func (g *group[K, T]) bypassAndUnlock(v T) {
 	p := g.parent
 	p.owed++
 	more := p.refill()
 	g.take()
-	g.passing = true
-	g.Unlock()
 	p.Unlock()
 	g.Down.OnNext(v)
-	g.Lock()
-	g.passing = false
-	g.EndBypassAndUnlock()
+	g.EndBypass()
 	if g.watched && g.holds.Load() == 0 {
 		g.fellIdle()
 	}
@@ -165,7 +173,7 @@ func (g *group[K, T]) fellIdle() { g.Down.(interface{ restart() }).restart() }
 func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }
 
 func (g *group[K, T]) expireIfIdle() bool {
-	return g.cancelIf(func() bool { return g.holds.Load() == 0 && !g.passing })
+	return g.cancelIf(func() bool { return g.holds.Load() == 0 && (!g.bypassed || !g.Delivering()) })
 }
 
 func (g *group[K, T]) expireAfter(values uint32) bool {

@@ -111,14 +111,10 @@ func (p *groupBy[K, T]) OnNext(v T) {
 	}
 	p.values++
 	g.lastValue = p.values
-	g.Lock()
-	if g.Bypass() {
+	if g.bypassed = g.TryBypass() || !g.enqueue(v); g.bypassed {
 		g.bypassAndUnlock(v)
 		return
 	}
-	g.holds.Add(1)
-	g.Queue.Push(v)
-	g.Unlock()
 	if g.state == unsubscribed {
 		p.allow(g, 1)
 	}

@@ -22,29 +22,42 @@ import (
 func Map[T, R any](fn func(T) R) flux.Operator[T, R] {
 	check.NotNil("operators.Map", "fn", fn != nil)
 	return lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
-		return &mapper[T, R]{stream.NewRelay(ctx, down), fn}
+		m := &mapper[T, R]{fn: fn}
+		m.Relay = stream.NewRelay(ctx, down)
+		return m
 	})
 }
 
 type mapper[T, R any] struct {
-	stream.Relay[R]
+	shieldedRelay[T, R]
 	fn func(T) R
 }
 
+func (m *mapper[T, R]) OnSubscribe(up flux.Subscription) {
+	m.Shielded = stream.Shields(up, m)
+	m.Relay.OnSubscribe(up)
+}
+
 func (m *mapper[T, R]) OnNext(v T) {
-	if m.Done {
+	switch {
+	case m.Done:
 		stream.Discard(m.Env, v)
-		return
+	case m.Shielded:
+		m.Input, m.Calling = v, true
+		result := m.fn(v)
+		m.Calling = false
+		m.Down.OnNext(result)
+	default:
+		calling := true
+		defer func() { // This is spelt out, as apply would cost a third of the stage's time.
+			if calling {
+				m.failOnPanic(recover(), v)
+			}
+		}()
+		result := m.fn(v)
+		calling = false
+		m.Down.OnNext(result)
 	}
-	calling := true
-	defer func() { // Spelt out, as apply would cost a third of the stage's time.
-		if calling {
-			failOnPanic(&m.Relay, recover(), v)
-		}
-	}()
-	result := m.fn(v)
-	calling = false
-	m.Down.OnNext(result)
 }
 
 // TryMap is [Map] for a function that can fail. Here it fails for c:

@@ -29,10 +29,21 @@ func apply[T, R any](fn func(T) R, v T) (result R, err error) {
 	return fn(v), nil
 }
 
-// failOnPanic deals with what recover returned after a user's function was given v.
-func failOnPanic[T, R any](r *stream.Relay[R], recovered any, v T) {
+// shieldedRelay is a Relay that calls a function with each value, and leaves its panic
+// to the source where it can: see stream.Shieldable.
+type shieldedRelay[T, R any] struct {
+	stream.Relay[R]
+	stream.Shield[T]
+}
+
+func (r *shieldedRelay[T, R]) Below() any { return r.Down }
+
+func (r *shieldedRelay[T, R]) Panicked(recovered any) { r.failOnPanic(recovered, r.TakeInput()) }
+
+// failOnPanic deals with what recover returned after the function was given v.
+func (r *shieldedRelay[T, R]) failOnPanic(recovered any, v T) {
 	if recovered != nil {
-		stream.FailOn(r, panicError(recovered), v)
+		stream.FailOn(&r.Relay, panicError(recovered), v)
 	}
 }
 

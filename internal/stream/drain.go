@@ -3,6 +3,7 @@ package stream
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/queue"
 )
@@ -45,8 +46,8 @@ type Drain[T any] struct {
 	Demand int64
 
 	stage Stage[T]
-	err   *error
-	later *queue.Queue[request] // to be made when the loop is left
+	rare  *rareState
+	gate  atomic.Int32 // see bypass.go
 
 	busy         bool // a goroutine is in the loop, or has been woken to be
 	remote       bool // the stage is a Waker
@@ -54,6 +55,19 @@ type Drain[T any] struct {
 	ended        bool // no more values are wanted in the queue
 	stopped      bool // cancelled or failed: what is queued is dropped
 	finished     bool // the subscriber is owed no terminal signal
+}
+
+// rareState is what most Drains never need, and there are several for each live key.
+type rareState struct {
+	err   error
+	later queue.Queue[request] // to be made when the loop is left
+}
+
+func (d *Drain[T]) rareLocked() *rareState {
+	if d.rare == nil {
+		d.rare = &rareState{}
+	}
+	return d.rare
 }
 
 // A Requester is the half of a Subscription that asks for values.
@@ -99,39 +113,16 @@ func (d *Drain[T]) End(err error) {
 	if !d.ended {
 		d.ended = true
 		if err != nil {
-			d.keep(err)
+			d.rareLocked().err = err
 		}
 	}
 }
-
-func (d *Drain[T]) keep(err error) { d.err = &err }
 
 // Push queues v, and delivers it at once if it can.
 func (d *Drain[T]) Push(v T) {
 	d.Lock()
 	d.Queue.Push(v)
 	d.DrainAndUnlock()
-}
-
-// Bypass reports whether a value can go round the queue, as nothing is ahead of it
-// and it has demand. It needs the lock. The caller must then unlock, deliver the
-// value itself, and call EndBypassAndUnlock. It does not ask the stage's Claim.
-func (d *Drain[T]) Bypass() bool {
-	if d.busy || d.remote || d.noSubscriber || d.ended || d.Queue.Len() > 0 || !Spend(&d.Demand) {
-		return false
-	}
-	d.busy = true
-	return true
-}
-
-// EndBypassAndUnlock follows Bypass, and does whatever has come up meanwhile. It is called
-// with the lock, and releases it.
-func (d *Drain[T]) EndBypassAndUnlock() {
-	if d.ended || d.Queue.Len() > 0 {
-		d.loopAndUnlock(math.MaxInt)
-		return
-	}
-	d.leaveLoopAndUnlock()
 }
 
 // RequestAfterLoop asks up for n values, if n is positive, once no goroutine is in the
@@ -146,20 +137,22 @@ func (d *Drain[T]) RequestAfterLoop(up Requester, n int64) {
 func (d *Drain[T]) postpone(r request) bool {
 	d.Lock()
 	defer d.Unlock()
-	if d.busy {
-		if d.later == nil {
-			d.later = &queue.Queue[request]{}
-		}
-		d.later.Push(r)
+	busy := d.busy || d.gate.Load() == gateInUse && d.Delivering()
+	if busy {
+		d.rareLocked().later.Push(r)
 	}
-	return d.busy
+	return busy
 }
 
 func (d *Drain[T]) leaveLoopAndUnlock() {
-	later := d.later
-	d.busy, d.later = false, nil
+	d.busy = false
+	if d.rare == nil || d.rare.later.Len() == 0 {
+		d.Unlock()
+		return
+	}
+	later := d.rare.later.Take()
 	d.Unlock()
-	for later != nil && later.Len() > 0 {
+	for later.Len() > 0 {
 		r := later.Pop()
 		r.up.Request(r.n)
 	}
@@ -211,12 +204,13 @@ func (d *Drain[T]) stop(err error, cancelUp bool) {
 // Halt is the change of state in a failure or, if err is nil, a cancel. It
 // reports whether it is the first. It needs the lock.
 func (d *Drain[T]) Halt(err error) bool {
+	d.Delivering() // This closes the gate.
 	first := !d.stopped
 	d.stopped, d.ended = true, true
 	if err == nil {
 		d.finished = true
 	} else if first {
-		d.keep(err)
+		d.rareLocked().err = err
 	}
 	return first
 }
@@ -225,9 +219,11 @@ func (d *Drain[T]) Halt(err error) bool {
 // and releases it.
 func (d *Drain[T]) DrainAndUnlock() {
 	switch {
-	case d.busy && d.stopped:
+	case d.Queue.Len() == 0 && !d.ended:
+		d.Unlock()
+	case d.Delivering() && d.stopped:
 		d.dropAndUnlock()
-	case d.busy, d.Queue.Len() == 0 && !d.ended:
+	case d.busy:
 		d.Unlock()
 	case !d.remote || d.finished:
 		d.loopAndUnlock(math.MaxInt)
@@ -238,6 +234,11 @@ func (d *Drain[T]) DrainAndUnlock() {
 	default:
 		d.Unlock()
 	}
+}
+
+// idleLocked reports whether the loop has nobody in it, and nothing to do.
+func (d *Drain[T]) idleLocked() bool {
+	return !d.busy && !d.ended && d.Queue.Len() == 0 && d.gate.Load() != gateInUse
 }
 
 // dropAndUnlock does not leave the queue to the loop, whose goroutine may be blocked,
@@ -284,8 +285,8 @@ func (d *Drain[T]) loopAndUnlock(limit int) bool {
 		case !queued && !d.noSubscriber && d.ended && !d.finished:
 			d.finished = true
 			var err error
-			if d.err != nil {
-				err = *d.err
+			if d.rare != nil {
+				err = d.rare.err
 			}
 			d.Unlock()
 			d.stage.Finish(err)

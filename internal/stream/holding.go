@@ -10,10 +10,10 @@ import (
 // it as it is.
 type Transparent interface{ IsTransparent() }
 
-// AttachHolding subscribes a stage that is inside a flux.Using. The resource is held
+// attachHolding subscribes a stage that is inside a flux.Using. The resource is held
 // while the stage is subscribed and during each signal to it, since that is when it
 // may be running a function that uses the resource.
-func AttachHolding[T any](ctx context.Context, e *env.Env, attach func(context.Context, Subscriber[T]), s Subscriber[T]) {
+func attachHolding[T any](ctx context.Context, e *env.Env, source Source[T], s Subscriber[T]) {
 	if !e.Resource.Enter() {
 		EndEmpty(s, env.ErrReleased)
 		return
@@ -22,7 +22,7 @@ func AttachHolding[T any](ctx context.Context, e *env.Env, attach func(context.C
 	if _, transparent := s.(Transparent); !transparent {
 		s = &holding[T]{s, e}
 	}
-	attach(ctx, s)
+	source.Attach(ctx, s)
 }
 
 type holding[T any] struct {

@@ -59,7 +59,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 	m.OnSubscribe(Inert{})
 	for _, source := range sources {
 		if m.Accepting() {
-			m.Add(m.Env, source)
+			source.Attach(m.Env, m.newInput())
 		}
 	}
 	m.OnComplete()
@@ -99,11 +99,30 @@ func (m *Merge[T]) Fail(err error) {
 
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
 // once, which lets it release what it owns.
-func (m *Merge[T]) Add(ctx context.Context, source Source[T]) { source.Attach(ctx, m.newInput()) }
+func (m *Merge[T]) Add(ctx context.Context, source Flux[T]) { source.Attach(ctx, m.newInput()) }
+
+// EmitListed emits the values of f without subscribing to it, if it has nothing but
+// values and they need not wait. It reports whether it did.
+func (m *Merge[T]) EmitListed(f Flux[T]) bool {
+	listed, ok := f.source.(Listed[T])
+	if !ok || m.cfg.Ordered || !m.TryBypass() {
+		return false
+	}
+	for _, v := range listed.Values() {
+		if m.Accepting() {
+			m.down.OnNext(v)
+		}
+	}
+	m.EndBypass()
+	if m.cfg.Concurrency != Unbounded && m.Accepting() {
+		m.Up.Request(1)
+	}
+	return true
+}
 
 // AddSkippable is Add under OnErrorContinue: the source's error is reported along
 // with origin, and counts as completion.
-func (m *Merge[T]) AddSkippable(ctx context.Context, source Source[T], origin any) {
+func (m *Merge[T]) AddSkippable(ctx context.Context, source Flux[T], origin any) {
 	in := m.newInput()
 	in.origin, in.skippable = origin, true
 	source.Attach(ctx, in)
@@ -258,25 +277,33 @@ func (in *input[T]) OnSubscribe(up Subscription) {
 
 func (in *input[T]) OnNext(v T) {
 	m := in.merge
-	m.Lock()
-	if m.hasTurn(in) && m.Bypass() {
-		m.Unlock()
-		m.down.OnNext(v)
-		up, more := in.up, in.refill.Use(m.cfg.Prefetch)
-		m.Lock()
-		m.EndBypassAndUnlock()
-		if more > 0 {
-			up.Request(more)
-		}
+	if (m.cfg.Ordered || !m.TryBypass()) && in.enqueue(v) {
 		return
 	}
-	if m.hasTurn(in) || m.stopped {
+	m.down.OnNext(v)
+	up, more := in.up, in.refill.Use(m.cfg.Prefetch)
+	m.EndBypass()
+	if more > 0 {
+		up.Request(more)
+	}
+}
+
+// enqueue queues v and reports true, or else begins a bypass for it.
+func (in *input[T]) enqueue(v T) bool {
+	m := in.merge
+	m.Lock()
+	switch {
+	case m.hasTurn(in) && m.Bypass():
+		m.Unlock()
+		return false
+	case m.hasTurn(in) || m.stopped:
 		in.queued++
 		m.Queue.Push(merged[T]{v, in})
-	} else {
+	default:
 		in.early.Push(v)
 	}
 	m.DrainAndUnlock()
+	return true
 }
 
 func (in *input[T]) OnError(err error) {
@@ -303,6 +330,11 @@ func (in *input[T]) OnComplete() {
 	if places > 0 && !m.busy { // Or a delivery might still be using it.
 		*in = input[T]{merge: m}
 		m.spare = in
+	}
+	if places > 0 && m.cfg.Concurrency != Unbounded && m.idleLocked() && !m.Env.Pipeline.Concurrent() {
+		m.Unlock()
+		m.Up.Request(int64(places)) // This is refill, without a second use of the lock.
+		return
 	}
 	m.DrainAndUnlock()
 	m.refill(places)
