@@ -1,5 +1,6 @@
 // Package contract checks a Flux against the rules of Reactive Streams and
-// Sluice's own: panics become errors, and no goroutine, timer or value leaks.
+// Sluice's own: a panic or a Goexit becomes an error, a function that blocks holds up
+// no timer or cancel, and no goroutine, timer or value leaks.
 //
 // A [Row] builds the Flux from the parts of a [Kit], and [Run] puts it through
 // every rule. Each rule is tried through Flux.Subscribe, and also through

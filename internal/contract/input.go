@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -42,9 +43,9 @@ func (p *pump) OnNext(v int) {
 }
 
 func (k *Kit) input(kind feed) flux.Flux[int] {
-	return flux.New(func(_ context.Context, down flux.Subscriber[int]) {
+	return flux.New(func(ctx context.Context, down flux.Subscriber[int]) {
 		f := kind
-		f.kit, f.down = k, down
+		f.kit, f.down, f.pipeline = k, down, env.Of(ctx).Pipeline
 		k.mu.Lock()
 		k.feeds = append(k.feeds, &f)
 		f.base = len(k.feeds) * stride
@@ -52,7 +53,7 @@ func (k *Kit) input(kind feed) flux.Flux[int] {
 		down.OnSubscribe(&f)
 		k.mu.Lock()
 		f.open = true
-		f.flush()
+		f.flushAndUnlock()
 	})
 }
 
@@ -60,6 +61,7 @@ func (k *Kit) input(kind feed) flux.Flux[int] {
 // it tests. The Kit's lock guards it.
 type feed struct {
 	kit          *Kit
+	pipeline     *env.Pipeline
 	down         flux.Subscriber[int]
 	base, most   int
 	endless, hot bool
@@ -89,24 +91,24 @@ func (f *feed) change(apply func()) {
 	if apply(); f.ended {
 		f.calledAfter++
 	}
-	f.flush()
+	f.flushAndUnlock()
 }
 
-// flush is called with the lock, and releases it.
-func (f *feed) flush() {
+func (f *feed) flushAndUnlock() {
 	k := f.kit
-	defer k.mu.Unlock()
 	if f.busy || !f.open {
+		k.mu.Unlock()
 		return
 	}
 	f.busy = true
 	for signal := f.next(); signal != nil; signal = f.next() {
 		k.mu.Unlock()
 		k.yield()
-		signal()
+		f.pipeline.Run(signal) // A feed stands for a source with a goroutine of its own.
 		k.mu.Lock()
 	}
 	f.busy = false
+	k.mu.Unlock()
 }
 
 func (f *feed) next() func() {
@@ -153,6 +155,6 @@ func (k *Kit) update(change func()) {
 	k.mu.Unlock()
 	for _, f := range feeds {
 		k.mu.Lock()
-		f.flush()
+		f.flushAndUnlock()
 	}
 }

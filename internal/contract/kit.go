@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 )
 
 // Tick is the period for a row's timers. The races are staged to coincide with it.
@@ -26,19 +27,23 @@ type Kit struct {
 	racing  bool
 	panicIn string
 
-	mu       sync.Mutex
-	quota    int   // how many values each input may emit
-	ended    bool  // each input is to end with result
-	result   error // nil for completion
-	feeds    []*feed
-	watched  []*probe
-	quitting bool // the subscriber has cancelled, so those of inner Fluxes do too
-	fates    map[int]*fate
-	calls    []string
-	panicked bool
-	logged   []error
-	faults   []string
-	finally  []func()
+	mu sync.Mutex
+	// intercept, if set, is called with the lock for each call of a user's function.
+	intercept func(name string)
+	pipeline  *env.Env // that of the first subscription
+	first     *probe   // its subscriber
+	quota     int      // how many values each input may emit
+	ended     bool     // each input is to end with result
+	result    error    // nil for completion
+	feeds     []*feed
+	watched   []*probe
+	quitting  bool // the subscriber has cancelled, so those of inner Fluxes do too
+	fates     map[int]*fate
+	calls     []string
+	panicked  bool
+	logged    []error
+	faults    []string
+	finally   []func()
 }
 
 // A fate is what became of a value. Exactly one thing should.
@@ -51,9 +56,10 @@ type fate struct {
 type injected string
 
 // Call marks a call of the user's function of that name. The suite makes each
-// such function panic in turn.
+// such function panic, block and call runtime.Goexit in turn.
 func (k *Kit) Call(name string) {
 	k.yield()
+	k.called(name)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !slices.Contains(k.calls, name) {
@@ -63,6 +69,21 @@ func (k *Kit) Call(name string) {
 		k.panicked = true
 		panic(injected(name))
 	}
+}
+
+func (k *Kit) called(name string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.intercept != nil {
+		k.intercept(name)
+	}
+}
+
+// subscription returns the first one, or nils while the row is still being built.
+func (k *Kit) subscription() (*env.Env, *probe) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.pipeline, k.first
 }
 
 // Use notes that values have been turned into something else, so that they are
@@ -117,6 +138,7 @@ func (k *Kit) note(values []int, change func(*fate)) {
 func (k *Kit) discarded(v any) {
 	k.yield()
 	k.note(contents(v), func(f *fate) { f.Discarded++ })
+	k.called(discardFunction)
 }
 
 // contents lists the values in what a row emits or discards.

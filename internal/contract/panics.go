@@ -24,6 +24,8 @@ func courses() []func(*trial) *probe {
 	}
 }
 
+func courseNames() []string { return []string{",completing", ",failing", ",cancelling"} }
+
 // panics returns a rule for each function that the row marks with [Kit.Call], and
 // one for the subscriber. The panic must escape from neither Cancel (rule 3.15) nor
 // Request (3.16), and must not be lost.
@@ -38,7 +40,7 @@ func panics(t *testing.T, row Row) []rule {
 		}}.check(t, row)
 		for _, name := range names {
 			rules = append(rules, rule{
-				name: "Rule3.15,3.16/PanicIn/" + name + []string{",completing", ",failing", ",cancelling"}[i],
+				name: "Rule3.15,3.16/PanicIn/" + name + courseNames()[i],
 				try:  func(x *trial) { functionPanics(x, name, course) },
 			})
 		}

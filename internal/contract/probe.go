@@ -88,6 +88,7 @@ func (p *probe) OnNext(v any) {
 		p.seen.values = append(p.seen.values, contents(v)...)
 		p.kit.note(contents(v), func(f *fate) { f.Delivered++ })
 	}, p.onNext)
+	p.kit.called(subscriberFunction)
 }
 
 func (p *probe) OnError(err error) {

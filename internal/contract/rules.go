@@ -226,7 +226,7 @@ func cancelDropsTheSubscriber(x *trial) {
 	p.cancel()
 	x.settle()
 	for _, f := range x.feeds {
-		f.down = nil
+		f.down, f.pipeline = nil, nil
 	}
 	subscriber := weak.Make(p)
 	x.probes, x.watched = nil, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,7 +64,7 @@ func Run(t *testing.T, rows []Row) {
 	for _, row := range rows {
 		t.Run(row.Name, func(t *testing.T) {
 			t.Parallel()
-			for _, rule := range append(append(rules(), races()...), panics(t, row)...) {
+			for _, rule := range slices.Concat(rules(), races(), panics(t, row), misbehaving(t, row)) {
 				t.Run(rule.name, func(t *testing.T) { rule.check(t, row) })
 			}
 		})
@@ -97,6 +98,7 @@ type trial struct {
 	stop    context.CancelCauseFunc
 	subject flux.Flux[any]
 	probes  []*probe
+	mayLose int // how many values may be neither delivered nor reported
 }
 
 var errInput = errors.New("the input failed")
@@ -157,7 +159,9 @@ func (x *trial) audit() {
 		x.True(f.ended || f.cancelled || f.hot, "input %d is still subscribed", i)
 	}
 	for v, f := range x.fates {
-		if ends := f.Delivered + f.Discarded; f.Used && ends != 0 || !f.Used && ends != 1 {
+		if ends := f.Delivered + f.Discarded; ends == 0 && !f.Used && x.mayLose > 0 {
+			x.mayLose--
+		} else if f.Used && ends != 0 || !f.Used && ends != 1 {
 			x.Failf("a value was not delivered or reported exactly once", "%d: %+v", v, *f)
 		}
 	}
@@ -179,7 +183,14 @@ func (x *trial) subscribe(p *probe) *probe {
 	}
 	p.kit, x.probes = x.Kit, append(x.probes, p)
 	if x.guarded {
-		x.subject.Subscribe(x.ctx, p)
+		flux.New(func(ctx context.Context, down flux.Subscriber[any]) {
+			x.mu.Lock()
+			if x.first == nil {
+				x.pipeline, x.first = env.Of(ctx), p
+			}
+			x.mu.Unlock()
+			x.subject.Attach(ctx, down)
+		}).Subscribe(x.ctx, p)
 	} else {
 		x.subject.Attach(env.NewPipeline(x.ctx), p)
 	}

@@ -40,18 +40,6 @@ type merged[T any] struct {
 	from  *input[T]
 }
 
-type input[T any] struct {
-	merge      *Merge[T]
-	up         Subscription
-	prev, next *input[T]
-	early      *queue.Queue[T] // values that wait for its turn, if the Merge is ordered
-	origin     any             // the value that it was made from, if it can be skipped
-	queued     int32           // values in the shared queue
-	refill     Refill
-
-	skippable, done, failed bool
-}
-
 // MergeAll merges a fixed list of sources into down.
 func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources []S, down Subscriber[T]) {
 	m := &Merge[T]{}
@@ -194,19 +182,16 @@ func (m *Merge[T]) unlink(in *input[T]) {
 	in.prev, in.next = nil, nil
 }
 
-// refill asks the upstream to fill places that are free again.
-func (m *Merge[T]) refill(places int32) {
-	switch {
-	case places == 0 || m.cfg.Concurrency == Unbounded:
-	case !m.Env.Pipeline.Concurrent():
-		m.RequestAfterLoop(m.Up, int64(places))
-	case m.unasked.Add(places) == places:
+// refillApart asks the upstream to fill free places, from a goroutine of its own. The
+// one that freed them may be a worker that the next call needs, or may have a slow
+// subscriber to serve.
+func (m *Merge[T]) refillApart(places int32) {
+	if m.unasked.Add(places) == places {
 		m.Env.Runtime.Go((*placeRequest[T])(m))
 	}
 }
 
-// placeRequest refills a Merge from a goroutine of its own. The one that freed the
-// place may be a worker that the next call needs, or be busy with a slow subscriber.
+// placeRequest is the task of refillApart.
 type placeRequest[T any] Merge[T]
 
 func (p *placeRequest[T]) Run() {
@@ -229,10 +214,14 @@ func (m *Merge[T]) Claim() bool {
 // Deliver implements Stage.
 func (m *Merge[T]) Deliver(v merged[T]) {
 	m.down.OnNext(v.value)
-	if m.vacated > 0 {
-		m.refill(m.vacated)
-	} else {
+	switch {
+	case m.vacated == 0:
 		m.RequestAfterLoop(v.from.up, v.from.refill.Use(m.cfg.Prefetch))
+	case m.cfg.Concurrency == Unbounded:
+	case m.Env.Pipeline.Concurrent():
+		m.refillApart(m.vacated)
+	default:
+		m.RequestAfterLoop(m.Up, int64(m.vacated))
 	}
 }
 
@@ -260,82 +249,4 @@ func (m *Merge[T]) Stop() {
 	for _, up := range running {
 		up.Cancel()
 	}
-}
-
-func (in *input[T]) OnSubscribe(up Subscription) {
-	m := in.merge
-	m.Lock()
-	in.up = up
-	stopped := m.stopped
-	m.Unlock()
-	if stopped {
-		up.Cancel()
-	} else {
-		up.Request(m.cfg.Prefetch)
-	}
-}
-
-func (in *input[T]) OnNext(v T) {
-	m := in.merge
-	if (m.cfg.Ordered || !m.TryBypass()) && in.enqueue(v) {
-		return
-	}
-	m.down.OnNext(v)
-	up, more := in.up, in.refill.Use(m.cfg.Prefetch)
-	m.EndBypass()
-	if more > 0 {
-		up.Request(more)
-	}
-}
-
-// enqueue queues v and reports true, or else begins a bypass for it.
-func (in *input[T]) enqueue(v T) bool {
-	m := in.merge
-	m.Lock()
-	switch {
-	case m.hasTurn(in) && m.Bypass():
-		m.Unlock()
-		return false
-	case m.hasTurn(in) || m.stopped:
-		in.queued++
-		m.Queue.Push(merged[T]{v, in})
-	default:
-		in.early.Push(v)
-	}
-	m.DrainAndUnlock()
-	return true
-}
-
-func (in *input[T]) OnError(err error) {
-	if in.skippable {
-		in.merge.Env.Skip(err, in.origin)
-		in.OnComplete()
-		return
-	}
-	in.merge.Lock()
-	in.failed = true
-	in.merge.Unlock()
-	in.merge.Fail(err)
-}
-
-func (in *input[T]) OnComplete() {
-	m := in.merge
-	m.Lock()
-	if m.stopped {
-		m.Unlock()
-		return
-	}
-	in.done = true
-	places := m.retire(in)
-	if places > 0 && !m.busy { // Or a delivery might still be using it.
-		*in = input[T]{merge: m}
-		m.spare = in
-	}
-	if places > 0 && m.cfg.Concurrency != Unbounded && m.idleLocked() && !m.Env.Pipeline.Concurrent() {
-		m.Unlock()
-		m.Up.Request(int64(places)) // This is refill, without a second use of the lock.
-		return
-	}
-	m.DrainAndUnlock()
-	m.refill(places)
 }

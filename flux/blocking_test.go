@@ -1,0 +1,294 @@
+package flux_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/contract"
+	ops "github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+const milli = time.Millisecond
+
+// A testClock is virtual time, or the real schedulers in a bubble.
+type testClock struct {
+	context.Context
+	start time.Time
+	// block waits as ordinary code does: in real time, Sluice is not told.
+	block func(time.Duration)
+}
+
+func (c testClock) elapsed() time.Duration { return scheduler.Since(c, c.start) }
+
+func onBothClocks(t *testing.T, test func(t *testing.T, c testClock)) {
+	t.Run("virtual", func(t *testing.T) {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			test(t, testClock{ctx, scheduler.Now(ctx), func(d time.Duration) { _ = scheduler.Sleep(ctx, d) }})
+			vt.Advance(24 * time.Hour)
+		})
+	})
+	t.Run("real", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			test(t, testClock{t.Context(), time.Now(), time.Sleep})
+			time.Sleep(24 * time.Hour)
+		})
+	})
+}
+
+func (c testClock) slowly(d time.Duration) flux.Operator[int, int] {
+	return ops.DoOnNext(func(int) { c.block(d) })
+}
+
+// thenWaits gives n values, and then blocks for an hour.
+func (c testClock) thenWaits(n int) flux.Flux[int] {
+	return flux.FromSeq(func(yield func(int) bool) {
+		for i := range n {
+			if !yield(i) {
+				return
+			}
+		}
+		c.block(time.Hour)
+	})
+}
+
+func TestATimeoutIsRaisedWhileAFunctionBlocksBelowATimer(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		_, err := flux.Delay(10*milli).Transform(c.slowly(time.Second), ops.Timeout[int](200*milli)).BlockLast(c)
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.Equal(t, 200*milli, c.elapsed())
+	})
+}
+
+func TestARetryThatBlocksIsTimedOut(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		var attempts atomic.Int32
+		_, err := flux.Just(1).Transform(
+			ops.TryMap(func(v int) (int, error) {
+				if attempts.Add(1) == 1 {
+					return 0, errors.New("first")
+				}
+				c.block(500 * milli)
+				return v, nil
+			}),
+			ops.Timeout[int](50*milli),
+			ops.RetryWhen[int](ops.FixedDelay(1, 10*milli)),
+		).BlockLast(c)
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.Equal(t, 60*milli, c.elapsed())
+	})
+}
+
+func TestCallsAfterABurstOfTimersStartTogether(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		call := flux.FromFunc(func(context.Context) (int, error) { c.block(time.Second); return 0, nil })
+		_, err := flux.Range(0, 200).Transform(ops.FlatMap(func(int) flux.Flux[int] {
+			return call.Transform(ops.DelaySubscription[int](time.Second))
+		})).Collect(c)
+		require.NoError(t, err)
+		assert.Equal(t, 2*time.Second, c.elapsed())
+	})
+}
+
+func TestTheNextStageCanReadAResponsesBody(t *testing.T) {
+	text := strings.Repeat("body", 1<<18)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }))
+	defer server.Close()
+	get := func(ctx context.Context) (*http.Response, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+		require.NoError(t, err)
+		return server.Client().Do(request)
+	}
+	read := ops.TryMap(func(r *http.Response) ([]byte, error) { //nolint:bodyclose // It is closed here.
+		defer r.Body.Close()
+		return io.ReadAll(r.Body)
+	})
+	for _, source := range []flux.Flux[*http.Response]{flux.FromFunc(get), flux.Go(get), flux.FromFuncOn(scheduler.NewBounded(1), get)} { //nolint:bodyclose // read closes it.
+		body, err := read(source).BlockLast(t.Context())
+		require.NoError(t, err)
+		assert.Len(t, body, len(text))
+	}
+}
+
+func TestASourceThatBlocksStrandsNoValueThatIsPastIt(t *testing.T) {
+	type op = flux.Operator[int, int]
+	same := func(f flux.Flux[int]) flux.Flux[int] { return f }
+	for name, test := range map[string]struct {
+		values int
+		build  func(testClock) op
+	}{
+		"MapConcurrent": {3, func(c testClock) op {
+			return ops.MapConcurrent(3, func(_ context.Context, v int) (int, error) {
+				c.block(time.Duration(30-10*v) * milli)
+				return v, nil
+			})
+		}},
+		"FlatMap on one worker": {3, func(c testClock) op {
+			worker := scheduler.NewBounded(1)
+			return ops.FlatMap(func(v int) flux.Flux[int] {
+				return flux.FromFuncOn(worker, func(context.Context) (int, error) { c.block(10 * milli); return v, nil })
+			}, ops.Concurrency(2))
+		}},
+		"FlatMapSequential": {3, func(testClock) op {
+			return ops.FlatMapSequential(func(v int) flux.Flux[int] {
+				return flux.Just(v).Transform(ops.DelaySubscription[int](time.Duration(30-10*v) * milli))
+			}, ops.Concurrency(3))
+		}},
+		"PublishOn": {300, func(c testClock) op {
+			return flux.Compose(ops.PublishOn[int](scheduler.NewBounded(1)), c.slowly(milli))
+		}},
+		"Merge": {40, func(testClock) op {
+			return flux.Compose(ops.MergeWith(flux.Never[int]()), ops.DelayElements[int](10*milli))
+		}},
+		"Zip": {40, func(testClock) op {
+			return func(f flux.Flux[int]) flux.Flux[int] {
+				return flux.Zip(f, flux.Range(0, 100), func(a, _ int) int { return a }).Transform(ops.DelayElements[int](10 * milli))
+			}
+		}},
+		"Parallel": {300, func(testClock) op {
+			return func(f flux.Flux[int]) flux.Flux[int] {
+				return flux.Pipe3(f, ops.Parallel[int](1), ops.Rails(same), ops.Sequential)
+			}
+		}},
+		"BufferTimeout": {7, func(testClock) op {
+			return func(f flux.Flux[int]) flux.Flux[int] {
+				return flux.Pipe2(f, ops.BufferTimeout[int](4, 10*milli), ops.ConcatMap(flux.FromSlice[int]))
+			}
+		}},
+		"GroupBy": {6, func(testClock) op {
+			return func(f flux.Flux[int]) flux.Flux[int] {
+				return flux.Pipe2(f, ops.GroupBy(func(int) int { return 0 }, ops.Prefetch(4)),
+					ops.FlatMap(func(g ops.Grouped[int, int]) flux.Flux[int] {
+						return g.Flux().Transform(ops.DelaySubscription[int](10 * milli))
+					}))
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, c testClock) {
+				source := c.thenWaits(test.values).Transform(test.build(c), ops.SubscribeOn[int](scheduler.NewBounded(2)))
+				r := contract.Record(c, source, flux.Unbounded)
+				c.block(time.Minute)
+				assert.Len(t, r.Values(), test.values)
+				r.Cancel()
+			})
+		})
+	}
+}
+
+func TestMapConcurrentKeepsCallsRunningForASlowSubscriber(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		_, err := flux.Range(0, 40).Transform(
+			ops.MapConcurrent(4, func(_ context.Context, v int) (int, error) { c.block(30 * milli); return v, nil }),
+			c.slowly(10*milli),
+		).Collect(c)
+		require.NoError(t, err)
+		assert.Equal(t, (30+40*10)*milli, c.elapsed())
+	})
+}
+
+func TestFromSeqWorksAcrossLockedThreads(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	want := []int{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	got, err := flux.FromSeq(slices.Values(want)).Transform(
+		ops.MapConcurrent(2, func(_ context.Context, v int) (int, error) { return v, nil }),
+	).Collect(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+}
+
+func TestACallThatIsCutShortLearnsWhy(t *testing.T) {
+	sibling := errors.New("the sibling failed")
+	failing := flux.Error[int](sibling).Transform(ops.DelaySubscription[int](time.Second))
+	type op = flux.Operator[int, int]
+	for name, test := range map[string]struct {
+		op   op
+		want error
+	}{
+		"Timeout":     {ops.Timeout[int](time.Second), flux.ErrTimeout},
+		"TimeoutOr":   {ops.TimeoutOr(time.Second, flux.Just(1)), flux.ErrTimeout},
+		"TimeoutWhen": {ops.TimeoutWhen(flux.Delay(time.Second), func(int) flux.Flux[int] { return flux.Never[int]() }), flux.ErrTimeout},
+		"Merge":       {flux.Compose(ops.Timeout[int](time.Minute), ops.MergeWith(failing)), sibling},
+		"Zip":         {func(f flux.Flux[int]) flux.Flux[int] { return flux.Zip(f, failing, func(a, _ int) int { return a }) }, sibling},
+		"a cancel":    {ops.TakeUntilOther[int](flux.Delay(time.Second)), context.Canceled},
+		"a cancel of a fallback": {func(f flux.Flux[int]) flux.Flux[int] {
+			return flux.Never[int]().Transform(ops.TimeoutOr(milli, f), ops.TakeUntilOther[int](flux.Delay(time.Second)))
+		}, context.Canceled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, c testClock) {
+				var cause, plain error
+				_, _ = test.op(flux.Go(func(ctx context.Context) (int, error) {
+					cause, plain = scheduler.Sleep(ctx, time.Hour), ctx.Err()
+					return 0, plain
+				})).Collect(c)
+				require.ErrorIs(t, cause, test.want)
+				assert.Equal(t, context.Canceled, plain)
+			})
+		})
+	}
+}
+
+func TestGoexitOnOneOfOurGoroutinesFailsTheSubscription(t *testing.T) {
+	exit := ops.DoOnNext(func(int) { runtime.Goexit() })
+	for name, source := range map[string]func() flux.Flux[int]{
+		"a timer": func() flux.Flux[int] { return flux.Delay(milli) },
+		"a pool":  func() flux.Flux[int] { return flux.Just(1).Transform(ops.PublishOn[int](scheduler.NewParallel())) },
+		"Go":      func() flux.Flux[int] { return flux.Go(func(context.Context) (int, error) { return 1, nil }) },
+		"FromChan": func() flux.Flux[int] {
+			ch := make(chan int, 1)
+			ch <- 1
+			return flux.FromChan(ch)
+		},
+		"an iterator's": func() flux.Flux[int] {
+			return flux.FromSeq(slices.Values([]int{1, 2})).Transform(ops.Take[int](1), ops.DelaySubscription[int](milli))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				err := source().ForEach(t.Context(), func(int) error { runtime.Goexit(); return nil })
+				require.ErrorContains(t, err, "Goexit")
+
+				_, err = source().Transform(exit, ops.OnErrorReturn(0)).Collect(t.Context())
+				require.ErrorContains(t, err, "Goexit", "no operator can catch it")
+			})
+		})
+	}
+}
+
+func TestGoexitFailsThoseThatShareItsSource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := flux.Interval(time.Second).Transform(ops.Share[int]())
+		bystander := contract.Record(t.Context(), shared, flux.Unbounded)
+		require.ErrorContains(t, shared.ForEach(t.Context(), func(int) error { runtime.Goexit(); return nil }), "Goexit")
+		synctest.Wait()
+		require.ErrorContains(t, bystander.Err(), "Goexit")
+
+		first, err := shared.BlockFirst(t.Context())
+		require.NoError(t, err, "the next subscriber starts it anew")
+		assert.Zero(t, first)
+	})
+}
+
+func TestGoexitInGoIsAnOrdinaryError(t *testing.T) {
+	v, err := flux.Go(func(context.Context) (int, error) { runtime.Goexit(); return 0, nil }).
+		Transform(ops.OnErrorReturn(7)).BlockLast(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 7, v)
+}
