@@ -122,8 +122,8 @@ func (p *pairing[A, B, R]) Finish(err error) {
 }
 
 func (p *pairing[A, B, R]) Stop() {
+	defer p.b.close() // It is deferred because the first may run a hook that calls Goexit.
 	p.a.close()
-	p.b.close()
 }
 
 type sideOwner interface {

@@ -51,6 +51,7 @@ type group[K comparable, T any] struct {
 
 	// Under the parent's lock.
 	bypassed  bool // its latest value went round the queue
+	announced bool // it is being emitted
 	state     groupState
 	allowed   int32  // how many of its oldest values count against the allowance
 	lastValue uint64 // its number among all the values of the source

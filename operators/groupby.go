@@ -191,6 +191,9 @@ func (r *reconciler[K, T]) Request(int64) {
 }
 
 func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
+	if g.announced {
+		p.announcing = false
+	}
 	if g.state.read() {
 		p.readers--
 	}
@@ -284,14 +287,17 @@ func (p *groupBy[K, T]) Request(n int64) {
 
 func (p *groupBy[K, T]) Claim() bool {
 	p.announcing = p.Outlet.Claim()
+	p.Queue.Peek().group.announced = p.announcing
 	return p.announcing
 }
 
 func (p *groupBy[K, T]) Deliver(g Grouped[K, T]) {
+	defer func() { // It is deferred so that the source is cancelled after a Goexit too.
+		p.Lock()
+		p.announcing, g.group.announced = false, false
+		p.reconcileAndUnlock()
+	}()
 	p.Down.OnNext(g)
-	p.Lock()
-	p.announcing = false
-	p.reconcileAndUnlock()
 }
 
 // Drop discards the values of a group that was never emitted.

@@ -40,6 +40,9 @@ func newBuffer[T any](constructor string, size int) *buffer[T] {
 }
 
 func (b *buffer[T]) emit(ctx context.Context, v T) error {
+	if b.Pass(v) {
+		return nil
+	}
 	b.Lock()
 	for b.full() && !b.Ended() {
 		room := b.joinWaitersLocked()
@@ -59,6 +62,9 @@ func (b *buffer[T]) emit(ctx context.Context, v T) error {
 }
 
 func (b *buffer[T]) tryEmit(v T) error {
+	if b.Pass(v) {
+		return nil
+	}
 	b.Lock()
 	return b.offerAndUnlock(v)
 }
@@ -72,6 +78,9 @@ func (b *buffer[T]) offerAndUnlock(v T) (err error) {
 		err = ErrClosed
 	case b.full():
 		err = ErrFull
+	case b.historySize == 0:
+		b.PushAndUnlock(v)
+		return nil
 	default:
 		b.Queue.Push(v)
 	}

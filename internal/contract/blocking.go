@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -134,7 +135,9 @@ func functionExits(x *trial, name string, course func(*trial) *probe) {
 	player.Wait()
 	x.settle()
 	if _, p := x.subscription(); exited() && p != nil {
-		x.mayLose = inHand
+		if x.mayLose = inHand; name == discardFunction {
+			x.mayLose = math.MaxInt // The hook has abandoned the rest of its own reports.
+		}
 		seen := p.record()
 		x.True(over || seen.cancelled || seen.ended, "there was no ending")
 		if !over && !seen.cancelled && name != discardFunction { // A discard may follow the ending.
@@ -150,4 +153,4 @@ func functionExits(x *trial, name string, course func(*trial) *probe) {
 }
 
 // inHand is how many values a function that calls Goexit may take with it.
-const inHand = 2
+const inHand = 3

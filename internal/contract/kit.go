@@ -114,15 +114,15 @@ func (k *Kit) Finally(fn func()) {
 // Watch subscribes to an inner Flux, such as a group, and holds it to the rules
 // too. It is cancelled along with the outer one.
 func (k *Kit) Watch(inner flux.Flux[int]) {
-	p := &probe{kit: k, onSubscribe: requesting(flux.Unbounded)}
-	erase(inner).Attach(k.ctx, p)
-	k.mu.Lock()
-	k.watched = append(k.watched, p)
-	quitting := k.quitting
-	k.mu.Unlock()
-	if quitting {
-		p.up.Cancel()
-	}
+	erase(inner).Attach(k.ctx, &probe{kit: k, onSubscribe: func(p *probe) {
+		k.mu.Lock()
+		k.watched = append(k.watched, p)
+		quitting := k.quitting
+		k.mu.Unlock()
+		if p.request(flux.Unbounded); quitting {
+			p.up.Cancel()
+		}
+	}})
 }
 
 func (k *Kit) note(values []int, change func(*fate)) {

@@ -55,3 +55,62 @@ func (d *Drain[T]) Delivering() bool {
 	}
 	return d.busy
 }
+
+// Pass is TryBypass and the delivery, for a Hub whose one member wants every value. It
+// takes no lock, and reports whether v was delivered.
+func (h *Hub[T]) Pass(v T) bool {
+	if !h.TryBypass() {
+		return false
+	}
+	m := h.sole.Load()
+	if m == nil { // The members have just changed.
+		h.EndBypass()
+		return false
+	}
+	h.passTo(m, v)
+	return true
+}
+
+// PushAndUnlock queues v and delivers what it can. If v can go round the queue to a sole
+// member, it does, and opens the gate for Pass. The stage's Claim is then not asked.
+func (h *Hub[T]) PushAndUnlock(v T) {
+	if m := h.soleLocked(); m != nil && h.Bypass() {
+		h.Unlock()
+		h.passTo(m, v)
+		return
+	}
+	h.Queue.Push(v)
+	h.DrainAndUnlock()
+}
+
+// soleLocked returns the only member, if its demand is unbounded, and makes that
+// the Drain's own demand.
+func (h *Hub[T]) soleLocked() *Member[T] {
+	if h.Demand != Unbounded && h.members.Len() == 1 {
+		if m := h.members.Front().Value.(*Member[T]); m.ready && m.demand == Unbounded {
+			h.sole.Store(m)
+			h.Demand = Unbounded
+		}
+	}
+	return h.sole.Load()
+}
+
+func (h *Hub[T]) forgetSoleLocked() {
+	if h.Demand == Unbounded {
+		h.Demand = 0
+		h.Delivering() // This closes the gate.
+		h.sole.Store(nil)
+	}
+}
+
+func (h *Hub[T]) passTo(m *Member[T], v T) {
+	returned := false
+	defer func() {
+		if !returned {
+			h.failForGoexit([]*Member[T]{m})
+		}
+	}()
+	m.down.OnNext(v)
+	returned = true
+	h.EndBypass()
+}

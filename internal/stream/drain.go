@@ -59,8 +59,9 @@ type Drain[T any] struct {
 
 // rareState is what most Drains never need, and there are several for each live key.
 type rareState struct {
-	err   error
-	later queue.Queue[request] // to be made when the loop is left
+	err        error
+	later      queue.Queue[request] // to be made when the loop is left
+	requesting int                  // how many calls are making them
 }
 
 func (d *Drain[T]) rareLocked() *rareState {
@@ -68,14 +69,6 @@ func (d *Drain[T]) rareLocked() *rareState {
 		d.rare = &rareState{}
 	}
 	return d.rare
-}
-
-// A Requester is the half of a Subscription that asks for values.
-type Requester interface{ Request(n int64) }
-
-type request struct {
-	up Requester
-	n  int64
 }
 
 // Init binds the Drain to the stage that embeds it.
@@ -123,39 +116,6 @@ func (d *Drain[T]) Push(v T) {
 	d.Lock()
 	d.Queue.Push(v)
 	d.DrainAndUnlock()
-}
-
-// RequestAfterLoop asks up for n values, if n is positive, once no goroutine is in the
-// loop. A request may run a source that blocks. Made from inside the loop, it would
-// strand the queued values, and those that the source goes on to emit.
-func (d *Drain[T]) RequestAfterLoop(up Requester, n int64) {
-	if n > 0 && !d.postpone(request{up, n}) {
-		up.Request(n)
-	}
-}
-
-func (d *Drain[T]) postpone(r request) bool {
-	d.Lock()
-	defer d.Unlock()
-	busy := d.busy || d.gate.Load() == gateInUse && d.Delivering()
-	if busy {
-		d.rareLocked().later.Push(r)
-	}
-	return busy
-}
-
-func (d *Drain[T]) leaveLoopAndUnlock() {
-	d.busy = false
-	if d.rare == nil || d.rare.later.Len() == 0 {
-		d.Unlock()
-		return
-	}
-	later := d.rare.later.Take()
-	d.Unlock()
-	for later.Len() > 0 {
-		r := later.Pop()
-		r.up.Request(r.n)
-	}
 }
 
 // Request adds to the demand.
@@ -220,7 +180,7 @@ func (d *Drain[T]) Halt(err error) bool {
 func (d *Drain[T]) DrainAndUnlock() {
 	switch {
 	case d.Queue.Len() == 0 && !d.ended:
-		d.Unlock()
+		d.requestAndUnlock()
 	case d.Delivering() && d.stopped:
 		d.dropAndUnlock()
 	case d.busy:

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
 )
@@ -16,11 +17,12 @@ type Hub[T any] struct {
 	// OnLastCancel, if set, is called when the last member has cancelled.
 	OnLastCancel func()
 
-	env     *env.Env      // of the last member to subscribe; it gets the discards
-	members list.List     // of *Member[T], oldest first
-	cursor  *list.Element // the member that the next claim begins with; nil means the first
-	claimed []*Member[T]  // who gets the value being delivered
-	over    bool          // Finish has been called with result
+	sole    atomic.Pointer[Member[T]] // the only member, if its demand is unbounded
+	env     *env.Env                  // of the last member to subscribe; it gets the discards
+	members list.List                 // of *Member[T], oldest first
+	cursor  *list.Element             // the member that the next claim begins with; nil means the first
+	claimed []*Member[T]              // who gets the value being delivered
+	over    bool                      // Finish has been called with result
 	result  error
 }
 
@@ -41,6 +43,7 @@ var errSecondSubscriber = errors.New("operators.Rails: a rail can be subscribed 
 // Join adds a member. It needs the lock.
 func (h *Hub[T]) Join() *Member[T] {
 	m := &Member[T]{hub: h}
+	h.forgetSoleLocked()
 	if !h.over {
 		m.place = h.members.PushBack(m)
 	}
@@ -91,6 +94,7 @@ func (h *Hub[T]) start() *list.Element {
 }
 
 func (h *Hub[T]) removeLocked(m *Member[T]) {
+	h.forgetSoleLocked()
 	if h.cursor == m.place {
 		h.cursor = m.place.Next()
 	}

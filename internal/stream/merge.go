@@ -246,7 +246,19 @@ func (m *Merge[T]) Stop() {
 		m.unlink(in)
 	}
 	m.Unlock()
-	for _, up := range running {
+	cancelAll(running)
+}
+
+// cancelAll reaches every Subscription, even if one runs a hook that calls Goexit.
+func cancelAll(rest []Subscription) {
+	defer func() {
+		if len(rest) > 0 {
+			cancelAll(rest)
+		}
+	}()
+	for len(rest) > 0 {
+		up := rest[0]
+		rest = rest[1:]
 		up.Cancel()
 	}
 }
