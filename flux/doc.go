@@ -1,14 +1,20 @@
 // Package flux defines the typed stream that the rest of Sluice works on, with
 // its sources and the terminals that consume it.
 //
-// Values come in through a channel ([FromChan]), a sink or another source, pass
-// through operators joined by [Pipe], and leave through a channel ([Flux.Chan]),
-// an iterator ([Flux.All]) or a callback ([Flux.ForEach]). In between, stages call
-// each other directly: there is no goroutine or channel per stage.
+// Values come from a source, such as a blocking call ([Go]), a loop ([Generate]) or a
+// channel ([FromChan]). They pass through operators joined by [Pipe], and leave through
+// a terminal: a slice ([Flux.Collect]), a channel ([Flux.Chan]), an iterator ([Flux.All])
+// or a callback ([Flux.ForEach]). A running operator is a stage. Stages call each other
+// directly, so there is no goroutine or channel for each.
+//
+// Any function that is given to Sluice may block. It holds up its own goroutine and
+// whatever that would do next, but no timer, timeout or cancel, and no value that is
+// already past it.
 //
 // # Terms
 //
-// A [Flux] is cold: it describes work, and each subscription does that work anew.
+// A [Flux] is cold, which means that it only describes work. Each subscription does
+// that work anew.
 // A subscription sends values, one at a time, and then at most one ending:
 // completion or an error.
 //

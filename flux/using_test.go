@@ -170,3 +170,20 @@ func TestKeysExpireInsideUsing(t *testing.T) {
 		assert.Equal(t, 2, count)
 	})
 }
+
+func TestARetryWaitsForTheReleaseIfTheTimeoutIsInside(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		var acquiredAt []time.Duration
+		acquire := func(context.Context) (int, error) { acquiredAt = append(acquiredAt, c.elapsed()); return 0, nil }
+		release := func(context.Context, int, error) error { c.block(time.Minute); return nil }
+		query := func(int) flux.Flux[int] { return flux.Never[int]() }
+
+		attempt := flux.Using(acquire, func(conn int) flux.Flux[int] {
+			return query(conn).Transform(ops.Timeout[int](time.Second))
+		}, release)
+		_, err := attempt.Transform(ops.Retry[int](1)).BlockLast(c)
+
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.Equal(t, []time.Duration{0, time.Second + time.Minute}, acquiredAt)
+	})
+}
