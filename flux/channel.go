@@ -24,24 +24,30 @@ import (
 func FromChan[T any](ch <-chan T) Flux[T] {
 	check.NotNil("flux.FromChan", "ch", ch != nil)
 	return New(func(ctx context.Context, down Subscriber[T]) {
-		s := &chanSource[T]{pipeline: env.Of(ctx).Pipeline, ch: ch, down: down, stopped: make(chan struct{})}
+		s := &chanSource[T]{env: env.Of(ctx), ch: ch, down: down, stopped: make(chan struct{})}
 		down.OnSubscribe(s)
 	})
 }
 
 type chanSource[T any] struct {
 	emission
-	pipeline *env.Pipeline
-	ch       <-chan T
-	down     Subscriber[T]
-	stopped  chan struct{}
+	env     *env.Env
+	ch      <-chan T
+	down    Subscriber[T]
+	stopped chan struct{}
 }
 
 func (s *chanSource[T]) Request(n int64) {
 	if owed := s.begin(n); owed > 0 && !s.cancelled.Load() {
-		go s.pipeline.Run(func() { s.receive(owed) })
+		env.GoOnChannel(s.env.Runtime, chanReceiver(func() { s.env.Pipeline.Run(func() { s.receive(owed) }) }))
 	}
 }
+
+// A chanReceiver is the task of FromChan.
+type chanReceiver func()
+
+func (r chanReceiver) Run()           { r() }
+func (r chanReceiver) String() string { return "flux.FromChan" }
 
 func (s *chanSource[T]) Cancel() {
 	if !s.cancelled.Swap(true) {
@@ -65,8 +71,10 @@ func (s *chanSource[T]) emit() bool {
 	select { // A select of one channel is much the cheaper, so it is tried first.
 	case v, open = <-s.ch:
 	default:
+		rejoin := env.KeepPlace(s.env.Runtime)
 		select {
 		case v, open = <-s.ch:
+			rejoin()
 		case <-s.stopped:
 			return false
 		}
@@ -89,8 +97,10 @@ func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) 
 	out := make(chan T)
 	var sender sync.WaitGroup
 	var err error
+	rejoin := env.KeepPlace(env.RuntimeOf(ctx))
 	sender.Go(func() {
 		defer close(out)
+		rejoin()
 		err = f.send(ctx, out)
 	})
 	return out, func() error {
@@ -104,7 +114,9 @@ func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
 	apart := New(func(ctx context.Context, down Subscriber[T]) {
 		stream.AttachOn(ctx, scheduler.NewBounded(2), f, down)
 	})
+	runtime := env.RuntimeOf(ctx)
 	return apart.pull(ctx, func(v T) (bool, error) {
+		defer env.KeepPlace(runtime)()
 		select {
 		case out <- v:
 			return true, nil

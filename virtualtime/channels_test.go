@@ -1,0 +1,39 @@
+package virtualtime_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/virtualtime"
+)
+
+func TestTheGoroutinesOfFromChanAndChanTakeTurns(t *testing.T) {
+	for range 100 {
+		runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+			var log []string
+			note := operators.DoOnNext(func(v string) { log = append(log, v) })
+			a, b := make(chan string, 1), make(chan string, 1)
+			a <- "a1"
+			b <- "b1"
+			first, waitFirst := flux.FromChan(a).Transform(note).Chan(ctx)
+			second, waitSecond := flux.FromChan(b).Transform(note).Chan(ctx)
+			<-second
+			<-first
+			vt.Advance(0)
+			a <- "a2"
+			b <- "b2"
+			log = append(log, "sent")
+			close(a)
+			close(b)
+			<-first
+			<-second
+			require.NoError(t, errors.Join(waitFirst(), waitSecond()))
+			require.Equal(t, []string{"a1", "b1", "sent", "a2", "b2"}, log)
+		})
+	}
+}
