@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -25,16 +26,28 @@ func (k traceKind) Error() string { return string(k) }
 
 func traceKindOf(err error) traceKind {
 	switch {
-	case errors.Is(err, flux.ErrRetriesExhausted): // First, as it wraps another kind.
+	case traceIsJoined(err):
+		return "several"
+	case errors.Is(err, flux.ErrRetriesExhausted): // Before the kinds that it may wrap.
 		return "retriesExhausted"
 	case errors.Is(err, flux.ErrTimeout):
 		return "timeout"
 	case errors.Is(err, flux.ErrOverflow):
 		return "overflow"
+	case errors.Is(err, flux.ErrEmpty):
+		return "empty"
 	}
 	kind := traceKind("other")
 	errors.As(err, &kind)
 	return kind
+}
+
+// traceIsJoined reports whether err, under any checkpoints, was made by errors.Join.
+func traceIsJoined(err error) bool {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return reflect.TypeOf(err) == reflect.TypeOf(errors.Join(err))
 }
 
 func traceFold(a, b int64) int64 { return (a*31 + b) % 1_000_003 }
@@ -57,6 +70,9 @@ func traceThenMap[T any](op flux.Operator[int64, T], fn func(T) int64) traceOper
 func (f *traceFlow) build(x int64) traceFlux { return f.Pipeline.build(x)(f.Source.build(x)) }
 
 func (s traceSource) build(x int64) traceFlux {
+	if s.First != nil {
+		return flux.Pipe(flux.IntervalAfter(s.First.duration(), s.Interval.duration()), operators.Map(traceWiden))
+	}
 	if s.Interval != 0 {
 		return flux.Pipe(flux.Interval(s.Interval.duration()), operators.Map(traceWiden))
 	}
@@ -176,6 +192,12 @@ func (o traceOp) build(x int64) traceOperator {
 		return func(in traceFlux) traceFlux { return flux.Pipe2(in, group, each) }
 	case "window":
 		window := operators.Window[int64](o.N)
+		if o.Value > 0 {
+			all := window
+			window = func(in traceFlux) flux.Flux[traceFlux] {
+				return flux.Pipe2(in, all, operators.Take[traceFlux](int(o.Value)))
+			}
+		}
 		each := operators.FlatMap(func(w traceFlux) traceFlux { return o.Pipeline.build(x)(w) })
 		return func(in traceFlux) traceFlux { return flux.Pipe2(in, window, each) }
 	case "buffer":
@@ -203,7 +225,7 @@ func (o traceOp) build(x int64) traceOperator {
 	case "retry":
 		return operators.Retry[int64](o.N)
 	case "retryWhen":
-		return operators.RetryWhen[int64](o.retrySpec())
+		return operators.RetryWhen[int64](o.retryPolicy())
 	case "repeat":
 		return operators.Repeat[int64](o.N)
 	case "onErrorResume":
@@ -240,7 +262,7 @@ func (o traceOp) build(x int64) traceOperator {
 		each := operators.Rails(o.Pipeline.build(x))
 		return func(in traceFlux) traceFlux { return flux.Pipe4(in, split, run, each, operators.Sequential) }
 	}
-	panic(fmt.Sprintf("unknown op %q", o.Op))
+	return o.buildExtended(x)
 }
 
 func (o traceOp) mapping(x int64) traceOperator {

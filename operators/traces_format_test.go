@@ -38,6 +38,7 @@ type traceFlow struct {
 
 type traceSource struct {
 	Interval traceMillis
+	First    *traceMillis
 	Scripts  []traceScript
 }
 
@@ -58,7 +59,8 @@ type traceOp struct {
 	MaxMs            *traceMillis
 	On, To           traceKind
 	Transient        bool
-	Flow             *traceFlow
+	Flow, Third      *traceFlow
+	Readers          []tracePipeline
 	Pipeline         tracePipeline
 }
 
@@ -147,10 +149,13 @@ func (f *traceFlow) rehearse() (err error) {
 		op := ops[0]
 		op.build(0)
 		ops = append(ops, op.Pipeline...)
-		if op.Flow != nil {
-			op.Flow.Source.build(0)
-			ops = append(ops, op.Flow.Pipeline...)
+		for _, flow := range []*traceFlow{op.Flow, op.Third} {
+			if flow != nil {
+				flow.Source.build(0)
+				ops = append(ops, flow.Pipeline...)
+			}
 		}
+		ops = append(ops, slices.Concat(op.Readers...)...)
 	}
 	return nil
 }
@@ -181,9 +186,9 @@ func TestBadTraceLineIsNamed(t *testing.T) {
 		{`"complete"`, `"done"`, `unknown signal [10,"done"]`},
 		{`"interval":10`, ``, `a source needs "interval" or "scripts"`},
 		{`"interval":10`, `"scripts":[{"end":"stop"}]`, `unknown end "stop"`},
-		{take, `"cache"`, `unknown op "cache"`},
-		{take, `"groupBy","k":2,"pipeline":[{"op":"cache"}]`, `unknown op "cache"`},
-		{take, `"flatMap","flow":{"source":{"interval":1},"pipeline":[{"op":"cache"}]}`, `unknown op "cache"`},
+		{take, `"join"`, `unknown op "join"`},
+		{take, `"groupBy","k":2,"pipeline":[{"op":"join"}]`, `unknown op "join"`},
+		{take, `"flatMap","flow":{"source":{"interval":1},"pipeline":[{"op":"join"}]}`, `unknown op "join"`},
 		{take, `"flatMap"`, `flatMap needs a "flow"`},
 		{take, `"map","fn":"square"`, `unknown mapping "square"`},
 		{take, `"map","fn":"mod"`, `map needs a positive "k"`},
