@@ -33,7 +33,7 @@ type inlineValues[T any] struct {
 	count  int
 }
 
-// Values implements stream.Listed.
+// Values implements stream.FluxSource.
 func (j *inlineValues[T]) Values() []T { return j.values[:j.count] }
 
 func (j *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {

@@ -80,7 +80,7 @@ func (f *flatMap[T, R]) OnNext(v T) {
 		return
 	}
 	switch inner, err := apply(f.fn, v); {
-	case err == nil && f.EmitListed(stream.Flux[R](inner)):
+	case err == nil && f.EmitKnown(stream.Flux[R](inner)):
 	case err == nil && f.Env.Skip == nil:
 		f.Add(f.Env, stream.Flux[R](inner))
 	case err == nil:

@@ -89,14 +89,17 @@ func (m *Merge[T]) Fail(err error) {
 // once, which lets it release what it owns.
 func (m *Merge[T]) Add(ctx context.Context, source Flux[T]) { source.Attach(ctx, m.newInput()) }
 
-// EmitListed emits the values of f without subscribing to it, if it has nothing but
+// EmitKnown emits the values of f without subscribing to it, if it has nothing but
 // values and they need not wait. It reports whether it did.
-func (m *Merge[T]) EmitListed(f Flux[T]) bool {
-	listed, ok := f.source.(Listed[T])
-	if !ok || m.cfg.Ordered || !m.TryBypass() {
+func (m *Merge[T]) EmitKnown(f Flux[T]) bool {
+	var values []T
+	if f.source != nil {
+		values = f.source.Values()
+	}
+	if values == nil || m.cfg.Ordered || !m.TryBypass() {
 		return false
 	}
-	for _, v := range listed.Values() {
+	for _, v := range values {
 		if m.Accepting() {
 			m.down.OnNext(v)
 		}
