@@ -292,3 +292,35 @@ func TestGoexitInGoIsAnOrdinaryError(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 7, v)
 }
+
+func TestAnInnerFluxThatEndsAtOnceFreesItsPlaceAtOnce(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		values, err := flux.Concat(flux.Go(func(context.Context) (int, error) { return 0, nil }), flux.Range(1, 4999)).Transform(
+			ops.OnBackpressureDrop[int](),
+			ops.FlatMap(func(v int) flux.Flux[int] { return flux.Range(v, 1) }, ops.Concurrency(16)),
+		).Collect(c)
+		require.NoError(t, err)
+		assert.Len(t, values, 5000)
+	})
+}
+
+func TestABusyMergeStarvesNoInput(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		const tick = -1
+		ticks := flux.Interval(100 * milli).Transform(ops.Map(func(int) int { return tick }))
+		count, err := flux.Range(0, 100_000).Transform(
+			ops.FlatMap(func(v int) flux.Flux[int] {
+				if v == 0 {
+					return ticks
+				}
+				return flux.Go(func(context.Context) (int, error) { c.block(milli); return v, nil })
+			}, ops.Concurrency(8)),
+			c.slowly(10*milli),
+			ops.Filter(func(v int) bool { return v == tick }),
+			ops.Take[int](100),
+			ops.Count[int](),
+		).BlockLast(c)
+		require.NoError(t, err)
+		assert.Equal(t, 100, count)
+	})
+}

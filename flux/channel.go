@@ -25,6 +25,7 @@ func FromChan[T any](ch <-chan T) Flux[T] {
 	check.NotNil("flux.FromChan", "ch", ch != nil)
 	return New(func(ctx context.Context, down Subscriber[T]) {
 		s := &chanSource[T]{env: env.Of(ctx), ch: ch, down: down, stopped: make(chan struct{})}
+		s.env.Pipeline.MarkConcurrent()
 		down.OnSubscribe(s)
 	})
 }

@@ -87,6 +87,7 @@ func (g *generate[T]) Request(n int64) {
 	if !start {
 		return
 	}
+	g.Env.Pipeline.MarkLongJob()
 	if err := g.Env.StartJob(g); err != nil {
 		g.Fail(err)
 	}

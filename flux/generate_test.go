@@ -214,3 +214,17 @@ func TestADeadlineIsUnchangedWithoutCheckpoints(t *testing.T) {
 		}
 	})
 }
+
+func TestEmitIsNotKeptByASourceThatBlocksAboveItsFlatMap(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		r := contract.Record(c, c.thenWaits(2).Transform(
+			ops.FlatMap(func(v int) flux.Flux[int] {
+				return c.counting(0, time.Duration(10+v)*milli).Transform(ops.Take[int](1 + 9*v))
+			}, ops.Concurrency(2)),
+			c.slowly(5*milli),
+		), flux.Unbounded)
+		c.block(time.Minute)
+		assert.Len(t, r.Values(), 11)
+		r.Cancel()
+	})
+}

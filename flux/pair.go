@@ -96,7 +96,7 @@ func (p *pairing[A, B, R]) matchAndUnlock() {
 
 func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
 	var combined R
-	if err := try(func() { combined = p.combine(v.a.value, v.b.value) }); err != nil {
+	if err := p.holdingResource(func() { combined = p.combine(v.a.value, v.b.value) }); err != nil {
 		p.Drop(v)
 		p.Fail(err)
 		return
@@ -104,6 +104,16 @@ func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
 	p.down.OnNext(combined)
 	p.a.replace(v.a)
 	p.b.replace(v.b)
+}
+
+// holdingResource is try for a function that a request may run, when no signal from
+// above is holding the resource of a Using.
+func (p *pairing[A, B, R]) holdingResource(fn func()) error {
+	if !p.env.Resource.Enter() {
+		return env.ErrReleased
+	}
+	defer p.env.Resource.Leave()
+	return try(fn)
 }
 
 func (p *pairing[A, B, R]) Fail(err error) {

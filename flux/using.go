@@ -27,6 +27,11 @@ import (
 // transaction with BlockLast. A Timeout below Using cancels it and does not wait. If
 // a retry must wait for the release, put the Timeout inside use.
 //
+// A value that is passing down from use holds the resource too. So if what follows a
+// Take needs the resource back, it must not block that goroutine: use [Go] and not
+// [FromFunc]. A source above Share or Cache belongs to no one subscriber, and release
+// does not wait for it.
+//
 // Demand: passed on. acquire is called on subscription.
 //
 // Termination: with the error of acquire, or else with the Flux of use, after release
@@ -79,6 +84,7 @@ func (u *using[R, T]) start() error {
 	if !u.env.Resource.Enter() {
 		return env.ErrReleased
 	}
+	u.env.Pipeline.MarkLongJob()
 	err := u.env.StartJob(u)
 	if err != nil {
 		u.env.Resource.Leave()

@@ -187,3 +187,46 @@ func TestARetryWaitsForTheReleaseIfTheTimeoutIsInside(t *testing.T) {
 		assert.Equal(t, []time.Duration{0, time.Second + time.Minute}, acquiredAt)
 	})
 }
+
+func TestAResourceIsNotKeptWhileItsMergeServesOthers(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		var longest atomic.Int64
+		_, err := flux.Range(0, 200).Transform(ops.FlatMap(func(v int) flux.Flux[int] {
+			return flux.Using(
+				func(context.Context) (time.Duration, error) { return c.elapsed(), nil },
+				func(time.Duration) flux.Flux[int] {
+					return flux.Go(func(context.Context) (int, error) { c.block(milli); return v, nil })
+				},
+				func(_ context.Context, since time.Duration, _ error) error {
+					if held := c.elapsed() - since; held > 100*milli {
+						longest.Store(int64(held))
+					}
+					return nil
+				})
+		}, ops.Concurrency(4)), c.slowly(10*milli)).Collect(c)
+		require.NoError(t, err)
+		assert.Zero(t, time.Duration(longest.Load()))
+	})
+}
+
+func TestReleaseWaitsForAFunctionThatARequestRuns(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		l := &lease{clock: c}
+		zipped := flux.Zip(flux.Range(0, 3), flux.Range(0, 3), func(a, _ int) int { c.block(time.Duration(a) * time.Minute); return a })
+		_, err := l.use(t, zipped).Transform(ops.DelayElements[int](time.Second), ops.Timeout[int](2*time.Second)).Collect(c)
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.Equal(t, time.Second+time.Minute, l.releasedAt)
+	})
+}
+
+func TestAWindowThatOutlivesItsResourceFails(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		windows := flux.Using(
+			func(context.Context) (int, error) { return 0, nil },
+			func(int) flux.Flux[flux.Flux[int]] { return ops.Window[int](3)(flux.Interval(time.Second)) },
+			func(context.Context, int, error) error { return nil })
+		values, err := flux.Pipe2(windows, ops.Take[flux.Flux[int]](1), ops.FlatMap(func(w flux.Flux[int]) flux.Flux[int] { return w })).Collect(c)
+		assert.Equal(t, []int{0}, values)
+		require.ErrorContains(t, err, "the resource has been released")
+	})
+}

@@ -323,3 +323,8 @@ func TestPitfallTakeDoesNotStopTheSource(t *testing.T) {
 		})
 	}
 }
+
+func TestATimeoutWhoseLimitHasPassedFiresAtOnce(t *testing.T) {
+	require.Equal(t, "#@0", timelineOf(t, flux.Never[int]().Transform(ops.Timeout[int](-milli))))
+	require.Equal(t, "1@0 |@0", timelineOf(t, flux.Never[int]().Transform(ops.TimeoutOr(-milli, flux.Just(1)))))
+}

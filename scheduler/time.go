@@ -39,6 +39,8 @@ type Timer struct {
 // The calls that are arranged with one pipeline's context start in due order and
 // run one at a time, except while one of them waits in [Await] or [Sleep]. If fn
 // blocks in any other way, it delays those calls, but not the operators' timers.
+// A call that has waited goes on only when no other is running, so it must not hold,
+// while it waits, a lock that the others take.
 func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *Timer {
 	check.NotNil("scheduler.AfterFunc", "fn", fn != nil)
 	e := env.Of(ctx)

@@ -113,7 +113,10 @@ func NewBroadcast[T any](history, buffer int) *Sink[T] {
 // it, and every subscriber gets that value, whenever it comes. A second value is refused
 // with [ErrClosed].
 //
-// Demand: the value waits for each subscriber's request, and none holds up another.
+// Subscribers that are waiting get the value one after another, on the goroutine that
+// emits it. Follow the sink with operators.PublishOn for one that blocks.
+//
+// Demand: the value waits for each subscriber's own request.
 //
 // Termination: completes with the value. Complete or Fail ends it without one.
 //

@@ -92,7 +92,7 @@ func (t *timedCalls) leave() *Call {
 func (t *timedCalls) run(c *Call) {
 	defer func() {
 		if c != nil { // The function called runtime.Goexit.
-			t.pause(c.timed.Runtime)
+			t.pause()
 		}
 	}()
 	for ; c != nil; c = t.leave() {
@@ -108,9 +108,9 @@ func (t *timedCalls) callerIsRunning() bool {
 }
 
 // pause lets the other calls go on without the one that is running.
-func (t *timedCalls) pause(r Runtime) {
+func (t *timedCalls) pause() {
 	if next := t.leave(); next != nil {
-		r.Go(&Call{Func: func(context.Context) { next.timed.Pipeline.Run(func() { t.run(next) }) }})
+		next.timed.Go(func() { t.run(next) })
 	}
 }
 

@@ -2,6 +2,7 @@ package env
 
 import (
 	"container/list"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -9,15 +10,13 @@ import (
 	"sync/atomic"
 )
 
-// maxLateErrors bounds what a pipeline that runs for months keeps for its terminal.
-const maxLateErrors = 16
-
 // A Pipeline is the state that all the stages of one subscription share.
 type Pipeline struct {
 	// Checkpoints are the operators.Checkpoint stages that are subscribed.
 	Checkpoints Checkpoints
 	timedCalls  timedCalls
 	concurrent  atomic.Bool
+	longJobs    atomic.Bool
 
 	mu      sync.Mutex
 	fail    func(error)
@@ -44,87 +43,19 @@ func (p *Pipeline) MarkConcurrent() {
 // can be counting on the pipeline to stay on one goroutine.
 func (p *Pipeline) Concurrent() bool { return p.concurrent.Load() }
 
-// A Job is a source that the terminal waits for: flux.Go, Generate or Using.
-type Job interface {
-	Task
-	Cancel()
+// MarkLongJob records that the pipeline has a Generate or a Using, whose goroutine has
+// work of its own to get back to. It implies MarkConcurrent.
+func (p *Pipeline) MarkLongJob() {
+	p.MarkConcurrent()
+	p.longJobs.Store(true)
 }
 
-// ErrOver is why a Job cannot start in a pipeline whose terminal has returned. Only
-// a group or window that is read after that can see it.
-var ErrOver = errors.New("flux: the pipeline's terminal has returned, so it starts no more calls")
+// HasLongJobs reports whether MarkLongJob has been called.
+func (p *Pipeline) HasLongJobs() bool { return p.longJobs.Load() }
 
-// StartJob runs job on a goroutine of its own, or returns ErrOver. The job must call
-// [Pipeline.End].
-func (e *Env) StartJob(job Job) error {
-	err := e.Pipeline.begin(job)
-	if err == nil {
-		e.Runtime.Go(job)
-	}
-	return err
-}
-
-func (p *Pipeline) begin(job Job) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.over || p.failed {
-		return ErrOver
-	}
-	if p.jobs == nil {
-		p.jobs = map[Job]struct{}{}
-	}
-	p.jobs[job] = struct{}{}
-	return nil
-}
-
-// End records that job has finished.
-func (p *Pipeline) End(job Job) {
-	p.mu.Lock()
-	delete(p.jobs, job)
-	p.wakeTerminalAndUnlock()
-}
-
-// ExpectTerminal says, before any stage is subscribed, that AfterJobs will be called.
-func (p *Pipeline) ExpectTerminal() { p.awaited = true }
-
-// AfterJobs calls fn as soon as no Job is running. None can begin after that.
-func (p *Pipeline) AfterJobs(fn func()) {
-	p.mu.Lock()
-	p.afterJobs = fn
-	p.wakeTerminalAndUnlock()
-}
-
-func (p *Pipeline) wakeTerminalAndUnlock() {
-	fn := p.afterJobs
-	if fn == nil || len(p.jobs) > 0 {
-		p.mu.Unlock()
-		return
-	}
-	p.afterJobs, p.over = nil, true
-	p.mu.Unlock()
-	fn()
-}
-
-// AddLateError keeps for the terminal an error that a cancelled Job could not pass
-// on. It reports false if no terminal will return it.
-func (p *Pipeline) AddLateError(err error) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	kept := p.awaited && !p.over && len(p.lateErrors) < maxLateErrors
-	if kept {
-		p.lateErrors = append(p.lateErrors, err)
-	}
-	return kept
-}
-
-// JoinLateErrors returns ending, joined to the late errors if there are any.
-func (p *Pipeline) JoinLateErrors(ending error) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.lateErrors) == 0 {
-		return ending
-	}
-	return errors.Join(append([]error{ending}, p.lateErrors...)...)
+// Go calls fn, which will enter the stages, on a goroutine of its own.
+func (e *Env) Go(fn func()) {
+	e.Runtime.Go(&Call{Func: func(context.Context) { e.Pipeline.Run(fn) }})
 }
 
 // ErrGoexit is how a pipeline fails when one of its functions calls runtime.Goexit.
@@ -171,9 +102,8 @@ func (p *Pipeline) FailForGoexit() {
 
 // Link says that p and other share a source, so that a Goexit in one fails both.
 func (p *Pipeline) Link(other *Pipeline) {
-	if p != other {
-		p.setLink(other, true)
-		other.setLink(p, true)
+	if p != other && p.setLink(other, true) && !other.setLink(p, true) {
+		p.setLink(other, false)
 	}
 }
 
@@ -213,10 +143,12 @@ func (p *Pipeline) Close() {
 	}
 }
 
-func (p *Pipeline) setLink(other *Pipeline, linked bool) {
+// setLink reports false, and does nothing, if p is closed.
+func (p *Pipeline) setLink(other *Pipeline, linked bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
+	case p.closed:
 	case !linked:
 		delete(p.links, other)
 	case p.links == nil:
@@ -224,4 +156,5 @@ func (p *Pipeline) setLink(other *Pipeline, linked bool) {
 	default:
 		p.links[other] = struct{}{}
 	}
+	return !p.closed
 }

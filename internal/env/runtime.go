@@ -78,7 +78,7 @@ func block(ctx context.Context, wait func(Runtime) error) error {
 	}
 	e.Timers.HandOff()
 	if calls := &e.Pipeline.timedCalls; calls.callerIsRunning() {
-		calls.pause(e.Runtime)
+		calls.pause()
 		defer calls.resume(e)
 	}
 	return wait(e.Runtime)

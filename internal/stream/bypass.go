@@ -30,10 +30,15 @@ func (d *Drain[T]) Bypass() bool {
 
 // EndBypass does whatever has come up while a value was going round the queue.
 func (d *Drain[T]) EndBypass() {
-	if d.gate.Load() != gateInUse || !d.gate.CompareAndSwap(gateInUse, gateOpen) {
+	if !d.reopenGate() {
 		d.Lock()
 		d.endBypassAndUnlock()
 	}
+}
+
+// reopenGate ends a bypass during which nothing has come up, and reports whether it did.
+func (d *Drain[T]) reopenGate() bool {
+	return d.gate.Load() == gateInUse && d.gate.CompareAndSwap(gateInUse, gateOpen)
 }
 
 func (d *Drain[T]) endBypassAndUnlock() {
@@ -41,7 +46,7 @@ func (d *Drain[T]) endBypassAndUnlock() {
 		d.loopAndUnlock(math.MaxInt)
 		return
 	}
-	if d.Demand == Unbounded {
+	if d.Demand == Unbounded && (d.rare == nil || d.rare.later.Len() == 0) {
 		d.gate.Store(gateOpen)
 	}
 	d.leaveLoopAndUnlock()

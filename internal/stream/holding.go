@@ -20,31 +20,45 @@ func attachHolding[T any](ctx context.Context, e *env.Env, source Source[T], s S
 	}
 	defer e.Resource.Leave()
 	if _, transparent := s.(Transparent); !transparent {
-		s = &holding[T]{s, e}
+		s = &holding[T]{down: s, env: e}
 	}
 	source.Attach(ctx, s)
 }
 
 type holding[T any] struct {
-	Subscriber[T]
-	env *env.Env
+	down  Subscriber[T]
+	env   *env.Env
+	up    Subscription
+	ended bool
+}
+
+func (h *holding[T]) OnSubscribe(up Subscription) {
+	h.up = up
+	h.down.OnSubscribe(up)
 }
 
 func (h *holding[T]) OnNext(v T) {
-	if !h.env.Resource.Enter() {
-		Discard(h.env, v)
+	if h.env.Resource.Enter() {
+		defer h.env.Resource.Leave()
+		h.down.OnNext(v)
 		return
 	}
-	defer h.env.Resource.Leave()
-	h.Subscriber.OnNext(v)
+	Discard(h.env, v)
+	if !h.ended { // A group or a window may have kept the source going, and must not wait for it.
+		h.up.Cancel()
+		h.OnError(env.ErrReleased)
+	}
 }
 
 func (h *holding[T]) OnComplete() { h.OnError(nil) }
 
 // OnError passes even a late ending on, so that the stage can let go of what it holds.
 func (h *holding[T]) OnError(err error) {
-	if h.env.Resource.Enter() {
+	if h.ended {
+		return
+	}
+	if h.ended = true; h.env.Resource.Enter() {
 		defer h.env.Resource.Leave()
 	}
-	Finish(h.Subscriber, err)
+	Finish(h.down, err)
 }

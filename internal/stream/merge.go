@@ -29,6 +29,8 @@ type Merge[T any] struct {
 
 	first, last *input[T] // those that still hold a place, oldest first
 	spare       *input[T] // one that is finished with, to save allocating the next
+	adding      *input[T] // the one that add is subscribing, if the pipeline is concurrent
+	freed       int32     // places that add is to ask for, as that input ended meanwhile
 	sealed      bool      // no more inputs will be added
 	closed      atomic.Bool
 	vacated     int32        // places that the value being delivered has freed
@@ -47,7 +49,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 	m.OnSubscribe(Inert{})
 	for _, source := range sources {
 		if m.Accepting() {
-			source.Attach(m.Env, m.newInput())
+			source.Attach(m.Env, m.newInput(false))
 		}
 	}
 	m.OnComplete()
@@ -87,7 +89,7 @@ func (m *Merge[T]) Fail(err error) {
 
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
 // once, which lets it release what it owns.
-func (m *Merge[T]) Add(ctx context.Context, source Flux[T]) { source.Attach(ctx, m.newInput()) }
+func (m *Merge[T]) Add(ctx context.Context, source Flux[T]) { m.add(ctx, source, nil, false) }
 
 // EmitKnown emits the values of f without subscribing to it, if it has nothing but
 // values and they need not wait. It reports whether it did.
@@ -114,12 +116,31 @@ func (m *Merge[T]) EmitKnown(f Flux[T]) bool {
 // AddSkippable is Add under OnErrorContinue: the source's error is reported along
 // with origin, and counts as completion.
 func (m *Merge[T]) AddSkippable(ctx context.Context, source Flux[T], origin any) {
-	in := m.newInput()
-	in.origin, in.skippable = origin, true
-	source.Attach(ctx, in)
+	m.add(ctx, source, origin, true)
 }
 
-func (m *Merge[T]) newInput() *input[T] {
+func (m *Merge[T]) add(ctx context.Context, source Flux[T], origin any, skippable bool) {
+	apart := m.refillsApart()
+	in := m.newInput(apart)
+	if skippable {
+		in.origin, in.skippable = origin, true
+	}
+	source.Attach(ctx, in)
+	if !apart {
+		return
+	}
+	// An input that has ended already is replaced from here, where the upstream is
+	// emitting. A source that pushes would otherwise find no demand for its next value.
+	m.Lock()
+	freed := m.freed
+	m.adding, m.freed = nil, 0
+	m.Unlock()
+	if freed > 0 {
+		m.Up.Request(int64(freed))
+	}
+}
+
+func (m *Merge[T]) newInput(adding bool) *input[T] {
 	m.Lock()
 	in := m.spare
 	if m.spare = nil; in == nil {
@@ -127,6 +148,9 @@ func (m *Merge[T]) newInput() *input[T] {
 	}
 	if m.cfg.Ordered {
 		in.early = &queue.Queue[T]{}
+	}
+	if adding {
+		m.adding = in
 	}
 	if !m.stopped {
 		m.link(in)
@@ -185,22 +209,6 @@ func (m *Merge[T]) unlink(in *input[T]) {
 	in.prev, in.next = nil, nil
 }
 
-// refillApart asks the upstream to fill free places, from a goroutine of its own. The
-// one that freed them may be a worker that the next call needs, or may have a slow
-// subscriber to serve.
-func (m *Merge[T]) refillApart(places int32) {
-	if m.unasked.Add(places) == places {
-		m.Env.Runtime.Go((*placeRequest[T])(m))
-	}
-}
-
-// placeRequest is the task of refillApart.
-type placeRequest[T any] Merge[T]
-
-func (p *placeRequest[T]) Run() {
-	p.Env.Pipeline.Run(func() { p.Up.Request(int64(p.unasked.Swap(0))) })
-}
-
 // Claim implements Stage.
 func (m *Merge[T]) Claim() bool {
 	if !Spend(&m.Demand) {
@@ -219,11 +227,10 @@ func (m *Merge[T]) Deliver(v merged[T]) {
 	m.down.OnNext(v.value)
 	switch {
 	case m.vacated == 0:
-		m.RequestAfterLoop(v.from.up, v.from.refill.Use(m.cfg.Prefetch))
-	case m.cfg.Concurrency == Unbounded:
-	case m.Env.Pipeline.Concurrent():
+		m.refillInput(v.from)
+	case m.refillsApart():
 		m.refillApart(m.vacated)
-	default:
+	case m.cfg.Concurrency != Unbounded:
 		m.RequestAfterLoop(m.Up, int64(m.vacated))
 	}
 }

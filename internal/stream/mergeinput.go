@@ -35,7 +35,7 @@ func (in *input[T]) OnNext(v T) {
 	}
 	m.down.OnNext(v)
 	up, more := in.up, in.refill.Use(m.cfg.Prefetch)
-	m.EndBypass()
+	m.endBypass()
 	if more > 0 {
 		up.Request(more)
 	}
@@ -79,7 +79,7 @@ func (in *input[T]) OnComplete() {
 		return
 	}
 	in.done = true
-	places := m.retire(in)
+	places, adding := m.retire(in), m.adding == in
 	if places > 0 && !m.busy { // Or a delivery might still be using it.
 		*in = input[T]{merge: m}
 		m.spare = in
@@ -87,7 +87,10 @@ func (in *input[T]) OnComplete() {
 	switch {
 	case places == 0 || m.cfg.Concurrency == Unbounded:
 		m.DrainAndUnlock()
-	case m.Env.Pipeline.Concurrent():
+	case adding:
+		m.freed += places
+		m.DrainAndUnlock()
+	case m.refillsApart():
 		m.refillApart(places)
 		m.DrainAndUnlock()
 	case m.idleLocked():
