@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -112,10 +113,14 @@ func TestService(t *testing.T) {
 		}
 		assert.Regexp(t, `"name": "search",\s+"enabled": false,\s+"accepted": 3,`, bodies["/admin/handlers"])
 		assert.Contains(t, bodies["/metrics"], `sluice_handler_accepted_total{handler="cache"} 4`)
-		_, page := p.send("GET", "/admin", "")
-		assert.Contains(t, page, "<h1>Handlers</h1>")
-		status, _ := p.send("PUT", "/products/9", "")
-		assert.Equal(t, http.StatusBadRequest, status)
+		for _, path := range []string{"", "/admin"} {
+			_, page := p.send("GET", path, "")
+			assert.Contains(t, page, "<h1>Handlers</h1>")
+		}
+		for _, path := range []string{"/products/9", "/dependency/asleep"} {
+			status, _ := p.send("PUT", path, "")
+			assert.Equal(t, http.StatusBadRequest, status)
+		}
 
 		assert.ElementsMatch(t, []string{
 			`search: superseded main.renamed{id:"1", name:"Tea"}`,
@@ -176,9 +181,25 @@ func TestService(t *testing.T) {
 		assert.Contains(t, p.interrupt(t), `cache: skipped main.deleted{id:"1"}`)
 	})
 
-	t.Run("a missing file is named", func(t *testing.T) {
-		out, err := exec.Command(program, "-addr", "127.0.0.1:0", "missing.yml").CombinedOutput()
-		assert.Error(t, err)
-		assert.Contains(t, string(out), "missing.yml")
+	t.Run("the flags alone make it fail", func(t *testing.T) {
+		p := launch(t, program, []string{"MYCONF_HANDLER_DEBOUNCETIME=0", "MYCONF_HANDLER_RETRYCOUNT=0"}, "-traffic", "-dependency", "failing")
+		assert.Eventually(t, func() bool {
+			_, body := p.send("GET", "/admin/handlers", "")
+			return strings.Contains(body, `"health": "failing"`)
+		}, 30*time.Second, 20*time.Millisecond)
+		p.interrupt(t)
 	})
+
+	t.Run("a bad argument is named", func(t *testing.T) {
+		for arg, says := range map[string]string{"missing.yml": "missing.yml", "-dependency=asleep": `hung, got "asleep"`} {
+			out, err := exec.Command(program, "-addr", "127.0.0.1:0", arg).CombinedOutput()
+			assert.Error(t, err)
+			assert.Contains(t, string(out), says)
+		}
+	})
+}
+
+func TestThePrintedAddressIsOneThatABrowserOpens(t *testing.T) {
+	assert.Equal(t, "localhost:80", browsable(&net.TCPAddr{IP: net.IPv6unspecified, Port: 80}))
+	assert.Equal(t, "[::1]:80", browsable(&net.TCPAddr{IP: net.IPv6loopback, Port: 80}))
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -28,29 +30,37 @@ func (e deleted) product() string { return e.id }
 type service struct {
 	publisher *handler.Publisher
 	switches  *handler.DisablingService
+	index     *dependency
 	search    *handler.DebouncingParallelHandler[renamed]      // gets one type of event
 	cache     *handler.DebouncingParallelHandler[productEvent] // gets all that implement the interface
 }
 
-func newService(ctx context.Context, props *handler.Properties) (_ *service, err error) {
-	s := &service{publisher: handler.NewPublisher(), switches: handler.NewDisablingService()}
-	if s.search, err = start[renamed](ctx, s, "search", props, 200*time.Millisecond); err != nil {
+func newService(ctx context.Context, props *handler.Properties, m mode) (_ *service, err error) {
+	s := &service{
+		publisher: handler.NewPublisher(),
+		switches:  handler.NewDisablingService(),
+		// A slow call is long enough to put the handler behind, but too short to count as stuck.
+		index: newDependency(m, props.MaxAllowedLag/10*9),
+	}
+	if s.search, err = start[renamed](ctx, s, "search", props, s.index.call); err != nil {
 		return nil, err
 	}
-	if s.cache, err = start[productEvent](ctx, s, "cache", props, 5*time.Millisecond); err != nil {
+	evict := func(ctx context.Context) error { return scheduler.Sleep(ctx, 5*time.Millisecond) }
+	if s.cache, err = start[productEvent](ctx, s, "cache", props, evict); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// start registers a handler whose work, in place of a call to another system, is a wait.
+// start registers a handler that calls work for each event.
 func start[E productEvent](
-	ctx context.Context, s *service, name string, props *handler.Properties, work time.Duration,
+	ctx context.Context, s *service, name string, props *handler.Properties, work func(context.Context) error,
 ) (*handler.DebouncingParallelHandler[E], error) {
 	h, err := handler.New(ctx, handler.Config[E]{
-		Name:         name,
-		PartitionKey: E.product,
-		Handle:       func(ctx context.Context, _ E) error { return scheduler.Sleep(ctx, work) },
+		Name:          name,
+		PartitionKey:  E.product,
+		Handle:        func(ctx context.Context, _ E) error { return work(ctx) },
+		LogIdentifier: func(e E) string { return "product " + e.product() },
 		OnOutcome: func(_ context.Context, r handler.Result[E]) {
 			fmt.Printf("%s: %s %#v\n", name, r.Outcome, r.Event)
 		},
@@ -72,6 +82,7 @@ func (s *service) routes() (http.Handler, error) {
 	registry.MustRegister(metrics.NewCollector(s.search, s.cache))
 
 	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.RedirectHandler("/admin/", http.StatusFound))
 	mux.Handle("/admin/", http.StripPrefix("/admin", controls))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("PUT /products/{id}", func(w http.ResponseWriter, r *http.Request) {
@@ -85,7 +96,30 @@ func (s *service) routes() (http.Handler, error) {
 	mux.HandleFunc("DELETE /products/{id}", func(w http.ResponseWriter, r *http.Request) {
 		s.publish(w, deleted{r.PathValue("id")})
 	})
+	mux.HandleFunc("PUT /dependency/{mode}", func(w http.ResponseWriter, r *http.Request) {
+		m, err := parseMode(r.PathValue("mode"))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		s.index.setMode(m)
+		fmt.Fprintln(w, "done")
+	})
+	mux.HandleFunc("POST /search/shutdown", func(w http.ResponseWriter, r *http.Request) {
+		// Draining outlasts the request. Shutdown fails only if its context ends, and this one never does.
+		go func() { _ = s.search.Shutdown(context.WithoutCancel(r.Context())) }()
+		w.WriteHeader(http.StatusAccepted)
+		fmt.Fprintln(w, "shutting down")
+	})
 	return mux, nil
+}
+
+// sendTraffic renames a random product five times a second, until ctx ends.
+func (s *service) sendTraffic(ctx context.Context) {
+	for n := 1; scheduler.Sleep(ctx, 200*time.Millisecond) == nil; n++ {
+		id := strconv.Itoa(rand.N(100))                             //nolint:gosec // It is no secret.
+		_ = s.publisher.Publish(renamed{id, fmt.Sprint("Tea ", n)}) // A handler logs and counts what it refuses.
+	}
 }
 
 func (s *service) publish(w http.ResponseWriter, e productEvent) {

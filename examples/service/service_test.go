@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/handler/config"
+)
+
+func TestEachStateCanBeBroughtAbout(t *testing.T) {
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	synctest.Test(t, func(t *testing.T) {
+		props, err := config.Defaults(defaults, "application.yml").Load("myconf.handler")
+		require.NoError(t, err)
+		s, err := newService(t.Context(), props, healthy)
+		require.NoError(t, err)
+		routes, err := s.routes()
+		require.NoError(t, err)
+		send := func(method, path string) *httptest.ResponseRecorder {
+			w := httptest.NewRecorder()
+			routes.ServeHTTP(w, httptest.NewRequest(method, path, nil))
+			require.Equal(t, 2, w.Code/100, w.Body.String())
+			return w
+		}
+		expect := func(after time.Duration, health string) {
+			t.Helper()
+			time.Sleep(after)
+			synctest.Wait()
+			var handlers []struct{ Health string }
+			require.NoError(t, json.Unmarshal(send("GET", "/admin/handlers").Body.Bytes(), &handlers))
+			assert.Equal(t, []struct{ Health string }{{"healthy"}, {health}}, handlers, "cache and search")
+		}
+		tryMode := func(m mode) {
+			send("PUT", "/dependency/"+string(m))
+			require.NoError(t, s.publisher.Publish(renamed{"1", "Tea"}))
+		}
+
+		tryMode(slow)
+		expect(10500*time.Millisecond, "behind")
+		expect(time.Second, "healthy")
+
+		tryMode(hung)
+		expect(time.Hour, "stuck")
+		assert.Subset(t, strings.Split(send("GET", "/metrics").Body.String(), "\n"), []string{
+			`sluice_handler_oldest_pending_age_seconds{handler="search"} 3600`,
+			`sluice_handler_longest_running_call_seconds{handler="search"} 3598`,
+			`sluice_handler_busy_workers{handler="search"} 1`,
+		})
+		send("PUT", "/dependency/healthy")
+		expect(time.Second, "healthy")
+
+		tryMode(failing)
+		expect(3*time.Second, "failing")
+		expect(2*time.Minute, "healthy")
+
+		send("POST", "/admin/handlers/search/disable")
+		tryMode(healthy)
+		expect(time.Minute, "disabled")
+		send("POST", "/admin/handlers/search/enable")
+		expect(time.Second, "healthy")
+
+		tryMode(slow)
+		send("POST", "/search/shutdown")
+		expect(time.Second, "draining")
+		expect(time.Minute, "stopped")
+		require.NoError(t, s.publisher.Shutdown(t.Context()))
+	})
+}
