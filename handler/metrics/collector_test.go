@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -182,6 +184,22 @@ func TestCollectorsShareARegistryUnlessTheyShareAName(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(a)
 	assert.Error(t, registry.Register(metrics.NewCollector(fixed{name: "a"}, fixed{name: "c"})))
+}
+
+func TestTheManualListsEveryMetricAndItsAlertsUseNoOther(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/operations.md")
+	require.NoError(t, err)
+	var names []string
+	for series := range scrape(t, metrics.NewCollector(withStatus{fixed: fixed{name: "h"}})) {
+		name, _, _ := strings.Cut(series, "/")
+		assert.Contains(t, string(manual), "`"+name+"`")
+		names = append(names, name)
+	}
+	used := regexp.MustCompile(`sluice_handler_(\w+)`).FindAllStringSubmatch(string(manual), -1)
+	require.NotEmpty(t, used)
+	for _, match := range used {
+		assert.Contains(t, names, strings.TrimSuffix(match[1], "_count"))
+	}
 }
 
 func TestNilHandler(t *testing.T) {
