@@ -132,6 +132,13 @@ func TestThePageSaysWhatDisablingDoes(t *testing.T) {
 	}
 }
 
+func TestADisabledHandlerThatDrainsLosesOnlyWhatItKeptInMemory(t *testing.T) {
+	for keys, lost := range map[int]bool{10: true, math.MaxInt: false} {
+		_, page := show(t, fake{name: "a", status: handler.Status{State: handler.Draining, CatchUpKeys: keys}})
+		assert.Equal(t, lost, strings.Contains(page, "Events that it skips are lost."), keys)
+	}
+}
+
 func TestAStoppedHandlerIsNotShownAsEnabled(t *testing.T) {
 	_, page := show(t, fake{"a", handler.Stats{Enabled: true}, handler.Status{State: handler.Stopped}})
 	assert.NotContains(t, strings.ToLower(visibleText(page)), "able")

@@ -65,6 +65,12 @@ func (t tab) texts(selector string) []string {
 	return eval[[]string](t, fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent.trim())`, selector))
 }
 
+// click is quicker than chromedp.Click, which scrolls and moves the mouse.
+func (t tab) click(selector string) {
+	t.Helper()
+	eval[bool](t, fmt.Sprintf(`document.querySelector(%q).click(), true`, selector))
+}
+
 // awaitText waits until the first element that matches contains want.
 func (t tab) awaitText(selector, want string) {
 	t.Helper()

@@ -62,11 +62,14 @@ func testStates(t tab) {
 
 	for row, want := range [][]string{
 		{},
-		{"The event order-10 has been pending for 26s, and the limit is 10s."},
-		{"The call for order-2 failed 200ms ago, one of at least 10 in the last minute: POST /payments: 503 Service Unavailable"},
-		{"The call for order-0 has been running for 1m10s, and holds up its partition."},
+		{"The event order-4 has been pending for 26s, and the limit is 10s."},
+		{
+			"The call for order-0 failed 4s ago, one of at least 5 in the last minute: POST /payments: 503 Service Unavailable",
+			"The event order-0 has been pending for 26s, and the limit is 10s.",
+		},
+		{"The call for order-0 has been running for 24s, and holds up its partition."},
 		{"It is switched off. Events that it skips are lost."},
-		{"It is shutting down, with 3 left to finish."},
+		{"It is shutting down, with 1 left to finish.", "The event order-2 has been pending for 26s, and the limit is 10s."},
 		{"It has been shut down, and refuses new events."},
 		{"This handler reports only its counts, so its health is not known."},
 	} {
@@ -76,9 +79,8 @@ func testStates(t tab) {
 	assert.Equal(t, []string{"3"}, t.texts("#row4 .counts .bad"), "the skipped events are marked")
 	assert.Empty(t, eval[[]string](t, `performance.getEntriesByType("resource").map(e => e.name).filter(url => url !== location.href)`))
 
-	run(t, chromedp.Click("#row2 .failures summary"))
-	run(t, chromedp.Click("#row3 .calls summary"))
-	eval[bool](t, "scrollTo(0, 0), true")
+	t.click("#row2 .failures summary")
+	t.click("#row3 .calls summary")
 	t.screenshot("states-desktop.png")
 	t.assertFitsAPhone()
 	t.screenshot("states-phone.png")
@@ -120,7 +122,7 @@ func testLiveUpdate(t tab) {
 	switches := handler.NewDisablingService()
 	f := newFake(t, switches, "orders")
 	t.open(serve(t, admin.NoAuthoriser, switches, f))
-	run(t, chromedp.Click(".failures summary"))
+	t.click(".failures summary")
 	f.change(func(_ *handler.Stats, status *handler.Status) {
 		status.Failures = []handler.Failure{{Event: "order-1", Attempt: 1, Err: errors.New("refused")}}
 	})
@@ -142,6 +144,11 @@ func testCharts(t tab) {
 	f := newFake(t, switches, "orders")
 	t.open(serve(t, admin.NoAuthoriser, switches, f))
 	t.stopClock()
+	// This pushes the samples that were taken in real time off the charts.
+	t.advance(time.Hour)
+	t.refresh()
+	t.awaitText(".rate b", "0")
+	t.awaitText(".scale", "collecting")
 	// The page's own timer may fetch at any moment, so the counts change only while
 	// the clock stands at the time of the last sample.
 	step := func(accepted, handled int64) {
@@ -204,7 +211,7 @@ func testOutage(t tab) {
 	t.advance(5 * time.Minute)
 	t.awaitText("#age", "Updated 5 min ago")
 	assert.Equal(t, "Out of date · Handlers", run(t, chromedp.Title()))
-	run(t, chromedp.Click("[name=disable]"))
+	t.click("[name=disable]")
 	t.awaitText("#refusal", "The request to disable “orders” failed.")
 	t.screenshot("outage-desktop.png")
 	t.assertFitsAPhone()

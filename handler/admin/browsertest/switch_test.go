@@ -28,10 +28,10 @@ func testButtons(t tab) {
 	t.open(serve(t, admin.NoAuthoriser, switches, handlers...))
 	for i, name := range names {
 		row := fmt.Sprint("#row", i)
-		run(t, chromedp.Click(row+" [name=disable]"))
+		t.click(row+" [name=disable]")
 		t.awaitText(row+" .state", "disabled")
 		assert.Equal(t, []string{name}, switches.Disabled())
-		run(t, chromedp.Click(row+" [name=enable]"))
+		t.click(row+" [name=enable]")
 		t.awaitText(row+" .state", "healthy")
 		assert.Empty(t, switches.Disabled())
 	}
@@ -100,7 +100,7 @@ func testPassword(t tab) {
 	require.ErrorContains(t, err, "ERR_INVALID_AUTH_CREDENTIALS")
 
 	t.open(strings.Replace(page, "//", "//operator:sesame@", 1))
-	run(t, chromedp.Click("[name=disable]"))
+	t.click("[name=disable]")
 	t.awaitText(".state", "disabled")
 	require.NoError(t, switches.Enable("orders"))
 	t.refresh()
@@ -128,7 +128,7 @@ func testProxy(t tab) {
 		t.Cleanup(proxy.Close)
 
 		t.open(origin + mountPath)
-		run(t, chromedp.Click("[name=disable]"))
+		t.click("[name=disable]")
 		if trusted {
 			t.awaitText(".state", "disabled")
 		} else {

@@ -55,11 +55,11 @@ async function load(options) {
   if (request < requestShown) return;
   requestShown = request;
   patch(handlers, fresh);
-  markUpdated();
+  markUpdated(Date.now());
 }
 
-function markUpdated() {
-  updatedAt = Date.now();
+function markUpdated(time) {
+  updatedAt = time;
   updateCharts(updatedAt, outage.textContent !== "");
   showOutage("");
 }
@@ -77,7 +77,7 @@ function showOutage(text) {
 }
 
 function showAge() {
-  const seconds = Math.floor((Date.now() - updatedAt) / 1000);
+  const seconds = Math.max(0, Math.floor((Date.now() - updatedAt) / 1000));
   age.textContent = `Updated ${seconds < 120 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`} ago`;
 }
 
@@ -111,6 +111,7 @@ refusal.addEventListener("click", () => refusal.textContent = "");
 // Browsers slow the timers of a hidden tab, so it has to catch up when it is shown.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-markUpdated();
+// The first figures are as old as the response, which may have come well before this script ran.
+markUpdated(performance.timeOrigin + performance.getEntriesByType("navigation")[0].responseStart);
 setInterval(showAge, 500);
 setTimeout(keepRefreshing, refreshEvery);
