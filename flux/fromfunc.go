@@ -75,6 +75,7 @@ func call[T any](on scheduler.Scheduler, fn func(context.Context) (T, error)) Fl
 var errGoexit = errors.New("flux.FromFunc: the function ended its goroutine with runtime.Goexit")
 
 type fromFunc[T any] struct {
+	env.JobPlace
 	env  *env.Env
 	down Subscriber[T]
 	on   scheduler.Scheduler // nil for Go

@@ -69,6 +69,7 @@ var errLateEmit = errors.New("flux.Generate: emit was called after the function 
 
 type generate[T any] struct {
 	stream.Outlet[T]
+	env.JobPlace
 	fn         func(context.Context, func(T) error) error
 	ctx        context.Context //nolint:containedctx // It lives as long as one subscription.
 	endContext context.CancelCauseFunc

@@ -62,6 +62,7 @@ func Using[R, T any](
 
 type using[R, T any] struct {
 	stream.Arbiter
+	env.JobPlace
 	env     *env.Env
 	down    Subscriber[T]
 	acquire func(context.Context) (R, error)

@@ -161,11 +161,23 @@ func MapConcurrent[T, R any](
 // holding builds an inner Flux that will use v later, and must claim it first. If
 // the Flux ends before that, v is discarded and the claim fails.
 func holding[T, R any](ctx context.Context, v T, build func(claim func() bool) flux.Flux[R]) flux.Flux[R] {
-	var gone atomic.Bool
-	claim := func() bool { return !gone.Swap(true) }
-	return DoFinally[R](func(Ending) {
-		if claim() {
-			flux.Discard(ctx, v)
-		}
-	})(build(claim))
+	h := &heldValue[T]{ctx: ctx, value: v}
+	inner := build(h.claim)
+	return flux.New(func(ctx context.Context, down flux.Subscriber[R]) {
+		inner.Attach(ctx, stream.WithCleanup(h.discardUnclaimed, down))
+	})
+}
+
+type heldValue[T any] struct {
+	ctx   context.Context //nolint:containedctx // It lives as long as one subscription.
+	value T
+	gone  atomic.Bool
+}
+
+func (h *heldValue[T]) claim() bool { return !h.gone.Load() && !h.gone.Swap(true) }
+
+func (h *heldValue[T]) discardUnclaimed() {
+	if h.claim() {
+		flux.Discard(h.ctx, h.value)
+	}
 }

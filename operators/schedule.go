@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -104,7 +105,10 @@ func (p *publishOn[T]) requestMore() {
 // publishOnRequest is the task that asks a publishOn's source for more.
 type publishOnRequest[T any] publishOn[T]
 
-func (r *publishOnRequest[T]) Run() { r.Env.Pipeline.Run((*publishOn[T])(r).requestMore) }
+func (r *publishOnRequest[T]) Run() {
+	env.GrowStack()
+	r.Env.Pipeline.Run((*publishOn[T])(r).requestMore)
+}
 
 func (p *publishOn[T]) Stop() { p.stopped.Store(true) }
 

@@ -9,7 +9,13 @@ const maxLateErrors = 16
 type Job interface {
 	Task
 	Cancel()
+	place() *JobPlace
 }
+
+// A JobPlace is embedded in a Job. It is where the job is in its pipeline's list.
+type JobPlace struct{ index int }
+
+func (j *JobPlace) place() *JobPlace { return j }
 
 // ErrOver is why a Job cannot start in a pipeline whose terminal has returned. Only
 // a group or window that is read after that can see it.
@@ -31,17 +37,19 @@ func (p *Pipeline) begin(job Job) error {
 	if p.over || p.failed {
 		return ErrOver
 	}
-	if p.jobs == nil {
-		p.jobs = map[Job]struct{}{}
-	}
-	p.jobs[job] = struct{}{}
+	job.place().index = len(p.jobs)
+	p.jobs = append(p.jobs, job)
 	return nil
 }
 
 // End records that job has finished.
 func (p *Pipeline) End(job Job) {
 	p.mu.Lock()
-	delete(p.jobs, job)
+	hole, last := job.place().index, len(p.jobs)-1
+	p.jobs[last].place().index = hole
+	p.jobs[hole] = p.jobs[last]
+	p.jobs[last] = nil
+	p.jobs = p.jobs[:last]
 	p.wakeTerminalAndUnlock()
 }
 

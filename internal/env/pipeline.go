@@ -25,7 +25,7 @@ type Pipeline struct {
 	closed  bool
 	onClose list.List
 
-	jobs       map[Job]struct{}
+	jobs       []Job
 	awaited    bool   // a terminal will call AfterJobs
 	afterJobs  func() // the argument of that call, while it waits
 	over       bool   // the terminal has stopped waiting
@@ -82,7 +82,7 @@ func (p *Pipeline) FailForGoexit() {
 	p.mu.Lock()
 	again := p.failed
 	p.failed = true
-	links, jobs := slices.Collect(maps.Keys(p.links)), slices.Collect(maps.Keys(p.jobs))
+	links, jobs := slices.Collect(maps.Keys(p.links)), slices.Clone(p.jobs)
 	p.mu.Unlock()
 	if again {
 		return

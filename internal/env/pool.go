@@ -67,17 +67,17 @@ func (p *Pool) unlockAndRecruit() {
 	}
 }
 
-// growStack makes room for a pipeline's calls while the stack is still shallow.
-// Left to grow frame by frame, it costs a short-lived worker a tenth of its time.
+// GrowStack makes room for a pipeline's calls while the stack is still shallow.
+// Left to grow frame by frame, it costs a short-lived goroutine a tenth of its time, or more.
 //
 //go:noinline
-func growStack() {
+func GrowStack() {
 	var room [4 << 10]byte
 	runtime.KeepAlive(&room)
 }
 
 func (p *Pool) work() {
-	growStack()
+	GrowStack()
 	inTask := false
 	defer func() {
 		if inTask { // The task called runtime.Goexit, as t.FailNow does.

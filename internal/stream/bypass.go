@@ -72,7 +72,8 @@ func (h *Hub[T]) Pass(v T) bool {
 		h.EndBypass()
 		return false
 	}
-	h.passTo(m, v)
+	h.deliverTo(m, v)
+	h.EndBypass()
 	return true
 }
 
@@ -81,7 +82,8 @@ func (h *Hub[T]) Pass(v T) bool {
 func (h *Hub[T]) PushAndUnlock(v T) {
 	if m := h.soleLocked(); m != nil && h.Bypass() {
 		h.Unlock()
-		h.passTo(m, v)
+		h.deliverTo(m, v)
+		h.EndBypass()
 		return
 	}
 	h.Queue.Push(v)
@@ -91,13 +93,15 @@ func (h *Hub[T]) PushAndUnlock(v T) {
 // soleLocked returns the only member, if its demand is unbounded, and makes that
 // the Drain's own demand.
 func (h *Hub[T]) soleLocked() *Member[T] {
-	if h.Demand != Unbounded && h.members.Len() == 1 {
-		if m := h.members.Front().Value.(*Member[T]); m.ready && m.demand == Unbounded {
-			h.sole.Store(m)
-			h.Demand = Unbounded
-		}
+	m := h.only
+	if m == nil || !m.ready || m.demand != Unbounded {
+		return nil
 	}
-	return h.sole.Load()
+	if h.Demand != Unbounded {
+		h.sole.Store(m)
+		h.Demand = Unbounded
+	}
+	return m
 }
 
 func (h *Hub[T]) forgetSoleLocked() {
@@ -106,16 +110,4 @@ func (h *Hub[T]) forgetSoleLocked() {
 		h.Delivering() // This closes the gate.
 		h.sole.Store(nil)
 	}
-}
-
-func (h *Hub[T]) passTo(m *Member[T], v T) {
-	returned := false
-	defer func() {
-		if !returned {
-			h.failForGoexit([]*Member[T]{m})
-		}
-	}()
-	m.down.OnNext(v)
-	returned = true
-	h.EndBypass()
 }

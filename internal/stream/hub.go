@@ -22,6 +22,8 @@ type Hub[T any] struct {
 	members list.List                 // of *Member[T], oldest first
 	cursor  *list.Element             // the member that the next claim begins with; nil means the first
 	claimed []*Member[T]              // who gets the value being delivered
+	one     *Member[T]                // takes the place of claimed when only one gets the value
+	only    *Member[T]                // the member, if there is exactly one
 	over    bool                      // Finish has been called with result
 	result  error
 }
@@ -43,9 +45,9 @@ var errSecondSubscriber = errors.New("operators.Rails: a rail can be subscribed 
 // Join adds a member. It needs the lock.
 func (h *Hub[T]) Join() *Member[T] {
 	m := &Member[T]{hub: h}
-	h.forgetSoleLocked()
 	if !h.over {
 		m.place = h.members.PushBack(m)
+		h.membersChangedLocked()
 	}
 	return m
 }
@@ -56,6 +58,9 @@ func (h *Hub[T]) Members() int { return h.members.Len() }
 // ClaimAll gives the next value to every member, once they all have demand.
 // With no members, the value goes to nobody.
 func (h *Hub[T]) ClaimAll() bool {
+	if h.only != nil {
+		return h.claimFor(h.only)
+	}
 	// Members before the cursor had demand at the last try, and only a claim takes it away.
 	for place := h.start(); place != nil; place = place.Next() {
 		if m := place.Value.(*Member[T]); !m.ready || m.demand == 0 {
@@ -78,12 +83,19 @@ func (h *Hub[T]) ClaimNext() bool {
 	for range h.members.Len() {
 		place := h.start()
 		h.cursor = place.Next()
-		if m := place.Value.(*Member[T]); m.ready && Spend(&m.demand) {
-			h.claimed = append(h.claimed, m)
+		if h.claimFor(place.Value.(*Member[T])) {
 			return true
 		}
 	}
 	return false
+}
+
+func (h *Hub[T]) claimFor(m *Member[T]) bool {
+	if !m.ready || !Spend(&m.demand) {
+		return false
+	}
+	h.one = m
+	return true
 }
 
 func (h *Hub[T]) start() *list.Element {
@@ -94,18 +106,42 @@ func (h *Hub[T]) start() *list.Element {
 }
 
 func (h *Hub[T]) removeLocked(m *Member[T]) {
-	h.forgetSoleLocked()
 	if h.cursor == m.place {
 		h.cursor = m.place.Next()
 	}
 	h.members.Remove(m.place)
 	m.place = nil
+	h.membersChangedLocked()
+}
+
+func (h *Hub[T]) membersChangedLocked() {
+	h.forgetSoleLocked()
+	if h.only = nil; h.members.Len() == 1 {
+		h.only = h.members.Front().Value.(*Member[T])
+	}
 }
 
 // Deliver implements Stage.
 func (h *Hub[T]) Deliver(v T) {
+	if m := h.one; m != nil {
+		h.one = nil
+		h.deliverTo(m, v)
+		return
+	}
 	h.signal(h.claimed, func(down Subscriber[T]) { down.OnNext(v) })
 	h.claimed = h.claimed[:0]
+}
+
+// deliverTo is signal for one value and one member, which is the usual case.
+func (h *Hub[T]) deliverTo(m *Member[T], v T) {
+	returned := false
+	defer func() {
+		if !returned {
+			h.failForGoexit([]*Member[T]{m})
+		}
+	}()
+	m.down.OnNext(v)
+	returned = true
 }
 
 // signal calls send for each member, and takes it out of the slice so that the Hub does

@@ -146,7 +146,7 @@ func (m *Merge[T]) newInput(adding bool) *input[T] {
 	if m.spare = nil; in == nil {
 		in = &input[T]{merge: m}
 	}
-	if m.cfg.Ordered {
+	if m.cfg.Ordered && in.early == nil {
 		in.early = &queue.Queue[T]{}
 	}
 	if adding {

@@ -1,6 +1,11 @@
 package stream
 
-import "math"
+import (
+	"math"
+	"runtime"
+
+	"github.com/sluice/sluice/internal/env"
+)
 
 // In a pipeline that makes calls on other goroutines, the goroutine that brings a Merge
 // a value is often needed elsewhere. It may be a worker that the next call is queued
@@ -21,6 +26,8 @@ func (m *Merge[T]) refillApart(places int32) {
 type placeRequest[T any] Merge[T]
 
 func (p *placeRequest[T]) Run() {
+	env.GrowStack()
+	runtime.Gosched() // Calls that are ready to end can then add their places to this request.
 	p.Env.Pipeline.Run(func() { p.Up.Request(int64(p.unasked.Swap(0))) })
 }
 
