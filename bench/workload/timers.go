@@ -33,7 +33,7 @@ func timerSection() Section {
 	const callbacks, sleepers = "synctest (AfterFunc)", "synctest (Sleep)"
 	return Section{
 		Title: "Virtual time",
-		Method: "Figures are real time per firing. testing/synctest needs a *testing.T, " +
+		Method: "Times are nanoseconds of real time per firing. testing/synctest needs a *testing.T, " +
 			"which it gets from testing.Main, and is timed from outside its bubble.",
 		Workloads: []Workload{{
 			Name: "timers", About: "1,000 pending timers of different periods, each set again when it fires", Size: 200_000,
