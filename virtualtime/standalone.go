@@ -22,8 +22,9 @@ type standalone struct {
 	running atomic.Pointer[worker] // whoever swaps it for nil must give the turn back
 	turn    chan env.Task          // gives the turn back, with the next task if that is chosen
 	workers sync.WaitGroup
-	pauses  atomic.Int32 // see pauseForOthers
 	poller  poller
+
+	checks, pauses atomic.Int32 // those that pauseForOthers has made
 }
 
 // A worker is a goroutine that runs one task after another, so that a task that does
@@ -189,10 +190,12 @@ func (m *standalone) close(w *watchdog) {
 	}
 }
 
-// How long and how often one Scheduler pauses for the user's other goroutines.
+// These bound what pauseForOthers costs one Scheduler. A check reads the caller's stack,
+// which takes as long as the rest of the wait.
 const (
-	pause     = 5 * time.Millisecond
+	maxChecks = 256
 	maxPauses = 4
+	pause     = 5 * time.Millisecond
 )
 
 // pauseForOthers helps to catch goroutines of the user's that wait side by side. One
@@ -200,7 +203,10 @@ const (
 // add up unnoticed. So the first few such waits take a moment of real time, in which a
 // second one is seen, and halts the Scheduler.
 func (m *standalone) pauseForOthers() {
-	if m.pauses.Load() >= maxPauses || currentCaller() != usersGoroutine {
+	if m.checks.Load() >= maxChecks || m.pauses.Load() >= maxPauses {
+		return
+	}
+	if m.checks.Add(1); currentCaller() != usersGoroutine {
 		return
 	}
 	m.pauses.Add(1)
