@@ -43,7 +43,7 @@ var errWaitInProgress = errors.New("virtualtime.InBubble: another goroutine is i
 	"call Scheduler.Advance(0) in its place, and let scripts that overlap share one Scheduler through WithContext")
 
 func newBubble(s *Scheduler, t testing.TB) *bubble {
-	if !settle() && isRealTime(time.Now()) {
+	if !waitForOthers() && isRealTime(time.Now()) {
 		panic("virtualtime.InBubble: the test must be inside synctest.Test")
 	}
 	return &bubble{
@@ -57,9 +57,9 @@ func newBubble(s *Scheduler, t testing.TB) *bubble {
 	}
 }
 
-// settle waits until every other goroutine in the bubble is blocked. It reports false if
-// there is no bubble, or if another goroutine is doing the same.
-func settle() (ok bool) {
+// waitForOthers waits until every other goroutine in the bubble is blocked. It reports false
+// if there is no bubble, or if another goroutine is doing the same.
+func waitForOthers() (ok bool) {
 	defer func() { ok = recover() == nil }()
 	synctest.Wait()
 	return true

@@ -143,7 +143,7 @@ func TestATaskThatNeverReturnsIsNamed(t *testing.T) {
 // lostUpdate has an order bug: a save that was queued later may reach the store first.
 func lostUpdate(tb testing.TB) exploration {
 	return func(ctx context.Context, vt *virtualtime.Scheduler) {
-		edits, writes, stored := make(chan int), make(chan int, 3), make(chan int)
+		edits, writes, stored := make(chan int, 3), make(chan int, 3), make(chan int)
 		go func() {
 			defer close(edits)
 			time.Sleep(time.Minute)
@@ -223,5 +223,21 @@ func TestAnIteratorMaySleepForTheGoroutineThatAsked(t *testing.T) {
 				ExpectNext(0).ThenRequest(1).ExpectNext(1).ThenCancel()
 			assert.Equal(t, 3*time.Second, vt.Elapsed())
 		}, mode...)
+	})
+}
+
+func TestAReleaseThatBlocksEndsBeforeTheTestDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		released := false
+		held := flux.Using(
+			func(context.Context) (int, error) { return 1, nil },
+			func(int) flux.Flux[int] { return flux.Never[int]() },
+			func(context.Context, int, error) error {
+				time.Sleep(time.Second)
+				released = true
+				return nil
+			})
+		virtualtime.Verify(t, held, virtualtime.InBubble()).ThenCancel()
+		assert.True(t, released)
 	})
 }

@@ -37,7 +37,7 @@ func (d *driver) run() {
 // step starts one task, finishes the goal, or waits for something to do. It reports
 // whether the driver should go on.
 func (d *driver) step() bool {
-	if !settle() {
+	if !waitForOthers() {
 		d.halt(errWaitInProgress)
 	}
 	if env.Closed(d.s.halted) {

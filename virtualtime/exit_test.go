@@ -36,6 +36,12 @@ func TestFatalEndsTheTestsGoroutine(t *testing.T) {
 				tb.Errorf("Advance returned")
 			}, mode...)
 		},
+		"in the function of FromFuncOn": func(tb testing.TB, mode options) {
+			virtualtime.Verify(tb, flux.FromFuncOn(scheduler.NewBounded(1), func(context.Context) (int, error) {
+				tb.Fatalf("wrong")
+				return 0, nil
+			}), mode...).ExpectComplete()
+		},
 		"in a task, during a step": func(tb testing.TB, mode options) { virtualtime.Verify(tb, fatal(tb), mode...).ExpectComplete() },
 		"in the function of a step": func(tb testing.TB, mode options) {
 			virtualtime.Verify(tb, flux.Delay(time.Second), mode...).ExpectNextMatches(func(int) bool {

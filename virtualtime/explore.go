@@ -27,9 +27,9 @@ const seedVariable = "SLUICE_SEED"
 // Every order is one that the real schedulers could produce: the timers of a pipeline
 // keep their order, and a task that waits for a worker keeps its place in the queue.
 //
-// Explore does not interrupt a task, except where it waits in scheduler.Sleep or
-// scheduler.Await. It therefore cannot see a race inside a single task, which is the
-// race detector's job. The orders are a sample, so a pass is not a proof.
+// Explore switches between tasks only where they wait, so it cannot see a race in code
+// that does not. That is the race detector's job. With [InBubble], it does not choose the
+// order of the user's own goroutines. The orders are a sample, so a pass is not a proof.
 func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	const function = "virtualtime.Explore"

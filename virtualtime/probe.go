@@ -64,7 +64,7 @@ type probe[T any] struct {
 	t      testing.TB
 	vt     *Scheduler
 	ctx    context.Context //nolint:containedctx // A script's steps take no context.
-	owner  bool            // of vt
+	owner  bool            // it made vt, and so must close it
 	lane   env.Timers
 	timers []*env.Timer
 
@@ -260,9 +260,9 @@ type scriptTask func()
 func (t scriptTask) Run()           { t() }
 func (t scriptTask) String() string { return "the test's subscriber" }
 
-// settle runs what is due at this instant. If there is no end to that, it is for the
-// next expectation to say whether it matters.
-func (p *probe[T]) settle() { p.drive(&goal{until: p.vt.Elapsed()}) }
+// finishInstant runs what is due now. If there is no end to that, it is for the next
+// expectation to say whether it matters.
+func (p *probe[T]) finishInstant() { p.drive(&goal{until: p.vt.Elapsed()}) }
 
 // drive is Scheduler.drive, but a signal counts as progress, and a stall fails the step.
 func (p *probe[T]) drive(g *goal) {

@@ -7,10 +7,13 @@ import (
 	"github.com/sluice/sluice/internal/check"
 )
 
-// Run calls test with a new [Scheduler] and a context that is on it. When test
-// returns, Run finishes what is due at that instant, and fails t if any timer or
-// task is left: a pipeline that was not ended, or a handler that was not shut down.
-// Then it cancels the context. It also fails t if a task does not return; see [TaskBudget].
+// Run calls test with a new [Scheduler] and a context that is on its clock. When test
+// returns, Run finishes what is due at that instant, and fails t if any timer or task is
+// left, as it is when a pipeline was not ended or a handler was not shut down. Then it
+// cancels the context.
+//
+// Run also fails t if a task does not return (see [TaskBudget]), or if it finds that the
+// code needs [InBubble].
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	check.NotNil("virtualtime.Run", "test", test != nil)

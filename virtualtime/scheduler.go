@@ -16,9 +16,9 @@ import (
 // ErrStuck is matched by the error of a wait that virtual time cannot end.
 var ErrStuck = errors.New("virtualtime: stuck")
 
-// A Scheduler is a virtual clock, with the timers and tasks that wait on it. They run
-// only while the test's goroutine is advancing the clock or waiting. It is also a
-// scheduler.Scheduler, with any number of workers.
+// A Scheduler is a virtual clock, with the timers and tasks that wait on it. They run only
+// while the test's goroutine is waiting: in [Scheduler.Advance] or in Sluice, or, with
+// [InBubble], anywhere. It is also a scheduler.Scheduler, with any number of workers.
 type Scheduler struct {
 	cfg       config
 	mode      mode
@@ -28,7 +28,7 @@ type Scheduler struct {
 	anywhere  *env.Pool
 
 	goal   atomic.Pointer[goal] // what the test's goroutine is waiting for
-	exit   atomic.Pointer[exit] // what it has yet to repeat
+	exit   atomic.Pointer[exit] // a task's exit, which it has yet to repeat
 	halted chan struct{}
 
 	mu        sync.Mutex
@@ -47,7 +47,9 @@ type Scheduler struct {
 	haltedBy  error
 }
 
-// New returns a Scheduler at its start time. [Run] also checks for leftover work.
+// New returns a Scheduler at its start time. In a test, prefer [Run], which also checks for
+// leftover work, and can fail the test if the code needs [InBubble]. Under New, only the
+// wait concerned says so, by returning an error.
 func New(opts ...Option) *Scheduler {
 	return newScheduler(nil, configure("virtualtime.New", ofScheduler, opts), nil)
 }
@@ -134,7 +136,8 @@ func (s *Scheduler) close(w *watchdog) {
 // has chosen. A test that makes up its input should seed that with it.
 func (s *Scheduler) Seed() uint64 { return s.cfg.seed }
 
-// The streams of one seed. They are arbitrary, so that a test's own is another.
+// These select two sequences of random numbers for one seed. They are arbitrary, so that
+// a test which makes its own from that seed is unlikely to get the same numbers.
 const (
 	jitterStream = 0x9e3779b97f4a7c15
 	orderStream  = 0xbf58476d1ce4e5b9

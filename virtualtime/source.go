@@ -136,7 +136,7 @@ func (p *playback[T]) start(signals []signal[T], hot bool) {
 	}
 	for _, s := range signals {
 		if due := env.Later(origin, s.at); !p.Ended() && (due >= now || s.kind != onNext) {
-			t := &env.Timer{Task: &cue[T]{p, s}}
+			t := &env.Timer{Task: &signalTask[T]{p, s}}
 			p.timers = append(p.timers, t)
 			p.Env.Timers.Set(t, due)
 		}
@@ -179,13 +179,13 @@ func (p *playback[T]) Finish(err error) {
 // Drop reports nothing, as the value was never emitted.
 func (p *playback[T]) Drop(T) {}
 
-// A cue is the task that plays one signal.
-type cue[T any] struct {
+// A signalTask plays one signal.
+type signalTask[T any] struct {
 	to     *playback[T]
 	signal signal[T]
 }
 
-func (c *cue[T]) Run() {
+func (c *signalTask[T]) Run() {
 	switch c.signal.kind {
 	case onNext:
 		c.to.Push(c.signal.value)
@@ -196,4 +196,4 @@ func (c *cue[T]) Run() {
 	}
 }
 
-func (c *cue[T]) String() string { return "a signal of a marble diagram" }
+func (c *signalTask[T]) String() string { return "a signal of a marble diagram" }

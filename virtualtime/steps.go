@@ -131,7 +131,7 @@ func (s *Steps[T]) Then(fn func()) *Steps[T] {
 	s.t.Helper()
 	return s.do("Then", func() error {
 		fn()
-		s.probe.settle()
+		s.probe.finishInstant()
 		return nil
 	})
 }

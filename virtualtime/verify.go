@@ -35,7 +35,8 @@ const (
 )
 
 // Verify subscribes to f on a virtual clock of its own, with unbounded demand, and
-// returns the script that checks it. [WithContext] and [InitialDemand] change those.
+// returns the script that checks it. [WithContext] and [InitialDemand] change those. If f
+// waits on channels, goroutines or package time, give it [InBubble].
 //
 // The script must end with [Steps.ExpectComplete], [Steps.ExpectError],
 // [Steps.ExpectErrorMatches] or [Steps.ThenCancel], or else t fails when it is over.
@@ -102,7 +103,7 @@ func (s *Steps[T]) finish(state scriptState) {
 // act runs fn as a task, and then all else that is due.
 func (s *Steps[T]) act(fn func()) {
 	s.probe.after(0, fn)
-	s.probe.settle()
+	s.probe.finishInstant()
 }
 
 // await moves the clock until met reports true. If it cannot, the error has want's

@@ -39,8 +39,14 @@ func GoOnChannel(r Runtime, task Task) {
 // rejoin when it has woken. If virtual time has channels, rejoin waits for the
 // goroutine's turn, so that it does not race with whoever woke it.
 func KeepPlace(r Runtime) (rejoin func()) {
-	if v, ok := r.(Virtual); ok && v.HasChannels() {
-		return v.KeepPlace()
+	if TakesTurns(r) {
+		return r.(Virtual).KeepPlace()
 	}
 	return func() {}
+}
+
+// TakesTurns reports whether [KeepPlace] does anything on r.
+func TakesTurns(r Runtime) bool {
+	v, ok := r.(Virtual)
+	return ok && v.HasChannels()
 }
