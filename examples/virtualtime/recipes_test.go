@@ -112,16 +112,33 @@ func TestEveryOrder(t *testing.T) {
 
 func TestChannels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		start, in := time.Now(), make(chan string)
-		out, wait := flux.FromChan(in).Transform(operators.SampleTimeout[string](time.Minute)).Chan(t.Context())
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+			in := make(chan string)
+			out, wait := flux.FromChan(in).Transform(operators.SampleTimeout[string](time.Minute)).Chan(ctx)
 
-		in <- "a"
-		time.Sleep(time.Second)
-		in <- "b"
-		assert.Equal(t, "b", <-out)
-		assert.Equal(t, 61*time.Second, time.Since(start))
-		close(in)
-		require.NoError(t, wait())
+			in <- "a"
+			time.Sleep(time.Second)
+			in <- "b"
+			assert.Equal(t, "b", <-out)
+			assert.Equal(t, 61*time.Second, vt.Elapsed())
+			close(in)
+			require.NoError(t, wait())
+		}, virtualtime.InBubble())
+	})
+}
+
+func TestDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hung := flux.Go(func(ctx context.Context) (string, error) {
+			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+			defer cancel()
+			<-ctx.Done()
+			return "", ctx.Err()
+		})
+
+		virtualtime.Verify(t, hung, virtualtime.InBubble()).
+			ExpectNoEvent(30 * time.Second).
+			ExpectError(context.DeadlineExceeded)
 	})
 }
 
