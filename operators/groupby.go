@@ -43,12 +43,12 @@ const (
 // Reactor: Flux.groupBy, which hangs in those cases and drops a cancelled group's values.
 func GroupBy[T any, K comparable](key func(T) K, opts ...GroupByOption) flux.Operator[T, Grouped[K, T]] {
 	check.NotNil("operators.GroupBy", "key", key != nil)
-	cfg := &groupByConfig{prefetch: stream.LargePrefetch, stallLimit: defaultStallLimit}
+	cfg := &keyedConfig[K, T]{groupByConfig{prefetch: stream.LargePrefetch, stallLimit: defaultStallLimit}, key}
 	for _, opt := range opts {
-		opt.applyToGroupBy(cfg)
+		opt.applyToGroupBy(&cfg.groupByConfig)
 	}
 	return lift(func(ctx context.Context, down flux.Subscriber[Grouped[K, T]]) flux.Subscriber[T] {
-		p := &groupBy[K, T]{cfg: cfg, key: key, outstanding: cfg.prefetch}
+		p := &groupBy[K, T]{cfg: cfg, outstanding: cfg.prefetch}
 		p.Init(ctx, p, down)
 		return p
 	})
@@ -59,16 +59,21 @@ type groupByConfig struct {
 	stallLimit time.Duration
 }
 
+// keyedConfig is shared by all subscriptions, of which a GroupBy inside a group has many.
+type keyedConfig[K comparable, T any] struct {
+	groupByConfig
+	key func(T) K
+}
+
 // groupBy's queue holds the groups that are yet to be emitted. Every change is
 // made under its lock and followed by reconcileAndUnlock, which works out what it calls for.
 type groupBy[K comparable, T any] struct {
 	stream.Outlet[Grouped[K, T]]
-	cfg    *groupByConfig
-	key    func(T) K
+	cfg    *keyedConfig[K, T]
 	source flux.Subscription // not the Outlet's Up: groups can outlive a cancel
 	stall  *env.Timer        // set while the source is held up
 
-	groups      table[K, *group[K, T]] // those that are not closed
+	groups      table[K, T] // those that are not closed
 	values      uint64
 	outstanding int64 // requested from the source and not yet received
 	owed        int64 // places in the prefetch that are free again
@@ -126,7 +131,7 @@ func (p *groupBy[K, T]) OnNext(v T) {
 func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
 	defer flux.Recover(&err)
 	// Comparing also raises here the panic that an unhashable key would under the lock.
-	if key = p.key(v); key != key { //nolint:gocritic // True of NaN.
+	if key = p.cfg.key(v); key != key { //nolint:gocritic // True of NaN.
 		return key, fmt.Errorf("operators.GroupBy: the key %v is not equal to itself", key)
 	}
 	return key, nil
@@ -135,7 +140,7 @@ func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
 func (p *groupBy[K, T]) open(key K) *group[K, T] {
 	g := &group[K, T]{parent: p, key: key}
 	g.Init(p.Env, g)
-	p.groups.put(key, g)
+	p.groups.put(g)
 	p.Queue.Push(Grouped[K, T]{g})
 	return g
 }
@@ -200,7 +205,7 @@ func (p *groupBy[K, T]) move(g *group[K, T], to groupState) {
 	if to.read() {
 		p.readers++
 	} else if g.state != closed {
-		p.groups.remove(g.key)
+		p.groups.remove(g)
 	}
 	g.state = to
 }

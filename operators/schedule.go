@@ -46,7 +46,13 @@ func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operat
 	}
 	cfg.requestInPlace = stream.IsImmediate(s) || cfg.prefetch == 1 && pool != nil && (pool.Limits().Workers > 1 || pool.Limits().PerCore)
 	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
-		p := &publishOn[T]{cfg: cfg}
+		if cfg.prefetch == 1 {
+			p := &publishOn[T]{cfg: cfg}
+			p.Init(ctx, p, down)
+			p.RunRemotely()
+			return p
+		}
+		p := &batchingPublishOn[T]{publishOn: publishOn[T]{cfg: cfg}}
 		p.Init(ctx, p, down)
 		p.RunRemotely()
 		return p
@@ -64,12 +70,11 @@ type publishOnConfig struct {
 	requestInPlace bool
 }
 
+// publishOn by itself serves a prefetch of one. It is kept small, as there may be one for each key.
 type publishOn[T any] struct {
 	stream.Outlet[T]
 	cfg     *publishOnConfig
-	refill  stream.Refill
 	unasked atomic.Int32 // free places that the source has not been asked to fill
-	stopped atomic.Bool
 }
 
 func (p *publishOn[T]) OnSubscribe(up flux.Subscription) {
@@ -110,16 +115,29 @@ func (r *publishOnRequest[T]) Run() {
 	r.Env.Pipeline.Run((*publishOn[T])(r).requestMore)
 }
 
-func (p *publishOn[T]) Stop() { p.stopped.Store(true) }
-
 func (p *publishOn[T]) Deliver(v T) {
-	p.emit(v)
-	if p.cfg.prefetch > 1 {
-		p.deliverBatch()
+	p.Down.OnNext(v)
+	p.vacate(1)
+}
+
+// vacate arranges for the source to be asked to fill n places.
+func (p *publishOn[T]) vacate(n int32) {
+	if p.unasked.Add(n) == n && !p.cfg.requestInPlace {
+		p.Env.Runtime.Go((*publishOnRequest[T])(p))
 	}
 }
 
-func (p *publishOn[T]) deliverBatch() {
+// batchingPublishOn takes values from its queue, and asks for more, many at a time.
+type batchingPublishOn[T any] struct {
+	publishOn[T]
+	refill  stream.Refill
+	stopped atomic.Bool
+}
+
+func (p *batchingPublishOn[T]) Stop() { p.stopped.Store(true) }
+
+func (p *batchingPublishOn[T]) Deliver(v T) {
+	p.emit(v)
 	var batch [batchSize - 1]T
 	n := 0
 	p.Lock()
@@ -139,11 +157,10 @@ func (p *publishOn[T]) deliverBatch() {
 	}
 }
 
-func (p *publishOn[T]) emit(v T) {
+func (p *batchingPublishOn[T]) emit(v T) {
 	p.Down.OnNext(v)
-	n := int32(p.refill.Use(p.cfg.prefetch)) //nolint:gosec // A Refill counts in an int32.
-	if n > 0 && p.unasked.Add(n) == n && !p.cfg.requestInPlace {
-		p.Env.Runtime.Go((*publishOnRequest[T])(p))
+	if n := p.refill.Use(p.cfg.prefetch); n > 0 {
+		p.vacate(int32(n)) //nolint:gosec // A Refill counts in an int32.
 	}
 }
 

@@ -5,68 +5,76 @@ import "maps"
 // shrinkAbove is the size of map from which giving memory back is worth a copy.
 const shrinkAbove = 256
 
-// table is a map that costs nothing while it has one entry, as a GroupBy inside a
-// group often does, and that gives memory back, as Go's maps do not. The zero V
-// stands for no entry.
-type table[K, V comparable] struct {
-	firstKey K
-	first    V
-	rest     map[K]V
-	peak     int
+// table finds the groups of a GroupBy by their keys. It needs no map while it has one
+// group, as a GroupBy inside a group often does, and it gives memory back, which Go's
+// maps do not.
+type table[K comparable, T any] struct {
+	first *group[K, T]
+	rest  *overflow[K, T]
 }
 
-func (t *table[K, V]) hasFirst() bool {
-	var none V
-	return t.first != none
+type overflow[K comparable, T any] struct {
+	groups map[K]*group[K, T]
+	peak   int
 }
 
-func (t *table[K, V]) len() int {
-	if t.hasFirst() {
-		return len(t.rest) + 1
+func (t *table[K, T]) others() map[K]*group[K, T] {
+	if t.rest == nil {
+		return nil
 	}
-	return len(t.rest)
+	return t.rest.groups
 }
 
-func (t *table[K, V]) get(key K) V {
-	if t.hasFirst() && t.firstKey == key {
+func (t *table[K, T]) len() int {
+	if t.first != nil {
+		return len(t.others()) + 1
+	}
+	return len(t.others())
+}
+
+// get returns nil if there is no such group.
+func (t *table[K, T]) get(key K) *group[K, T] {
+	if t.first != nil && t.first.key == key {
 		return t.first
 	}
-	return t.rest[key]
+	return t.others()[key]
 }
 
-// put adds a key that is not there.
-func (t *table[K, V]) put(key K, v V) {
-	if !t.hasFirst() {
-		t.firstKey, t.first = key, v
+// put adds a group whose key is not there.
+func (t *table[K, T]) put(g *group[K, T]) {
+	if t.first == nil {
+		t.first = g
 		return
 	}
 	if t.rest == nil {
-		t.rest = map[K]V{}
+		t.rest = &overflow[K, T]{groups: map[K]*group[K, T]{}}
 	}
-	t.rest[key] = v
-	t.peak = max(t.peak, len(t.rest))
+	t.rest.groups[g.key] = g
+	t.rest.peak = max(t.rest.peak, len(t.rest.groups))
 }
 
-func (t *table[K, V]) remove(key K) {
-	if t.hasFirst() && t.firstKey == key {
-		*t = table[K, V]{rest: t.rest, peak: t.peak}
+// remove takes out a group that is there.
+func (t *table[K, T]) remove(g *group[K, T]) {
+	if t.first == g {
+		t.first = nil
 		return
 	}
-	delete(t.rest, key)
-	if t.peak > shrinkAbove && len(t.rest) < t.peak/8 {
-		smaller := make(map[K]V, len(t.rest))
-		maps.Copy(smaller, t.rest)
-		t.rest, t.peak = smaller, len(smaller)
+	rest := t.rest
+	delete(rest.groups, g.key)
+	if rest.peak > shrinkAbove && len(rest.groups) < rest.peak/8 {
+		smaller := make(map[K]*group[K, T], len(rest.groups))
+		maps.Copy(smaller, rest.groups)
+		rest.groups, rest.peak = smaller, len(smaller)
 	}
 }
 
-func (t *table[K, V]) values() []V {
-	values := make([]V, 0, t.len())
-	if t.hasFirst() {
+func (t *table[K, T]) values() []*group[K, T] {
+	values := make([]*group[K, T], 0, t.len())
+	if t.first != nil {
 		values = append(values, t.first)
 	}
-	for _, v := range t.rest {
-		values = append(values, v)
+	for _, g := range t.others() {
+		values = append(values, g)
 	}
 	return values
 }
