@@ -13,7 +13,7 @@ import (
 func hideOurTypes[T any](stages flux.Flux[T]) flux.Flux[T] {
 	return stages.Transform(
 		withContext[T](flux.WithoutDiscard[*event]),
-		withContext[T](flux.WithoutDiscard[flux.Flux[*event]]),
+		withContext[T](flux.WithoutDiscard[*heldGroup]),
 		withContext[T](flux.WithoutDiscard[operators.Grouped[string, *event]]),
 	)
 }

@@ -10,15 +10,18 @@
 // It is a port of a handler written with Spring and Reactor, which is called the original
 // below. Like that one, it is a single pipeline of operators:
 //
+//	handle := flux.Compose(
+//		r.debounce(),
+//		operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
+//		operators.ConcatMap(r.handleIfEnabled),
+//	)
 //	return flux.Pipe6(accepted,
 //		r.partition,
-//		operators.Parallel[flux.Flux[*event]](0),
-//		operators.RunOn[flux.Flux[*event]](r.rails),
-//		operators.Rails(operators.FlatMap(flux.Compose(
-//			r.debounce(),
-//			operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
-//			operators.ConcatMap(r.handleIfEnabled),
-//		), operators.Concurrency(math.MaxInt))),
+//		operators.Parallel[*heldGroup](0),
+//		operators.RunOn[*heldGroup](r.rails),
+//		operators.Rails(operators.FlatMap(func(partition *heldGroup) flux.Flux[*event] {
+//			return handle(partition.flux())
+//		}, operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,
 //		operators.OnErrorContinue[*event](r.logUnexpected),
 //	)

@@ -11,25 +11,29 @@ import (
 // createFlux is the handler: the stages that an accepted event goes through. All else
 // in this package is bookkeeping.
 func (r *run) createFlux(accepted flux.Flux[*event]) flux.Flux[*event] {
+	handle := flux.Compose(
+		r.debounce(),
+		operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
+		operators.ConcatMap(r.handleIfEnabled),
+	)
 	return flux.Pipe6(accepted,
 		r.partition,
-		operators.Parallel[flux.Flux[*event]](0),
-		operators.RunOn[flux.Flux[*event]](r.rails),
-		operators.Rails(operators.FlatMap(flux.Compose(
-			r.debounce(),
-			operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
-			operators.ConcatMap(r.handleIfEnabled),
-		), operators.Concurrency(math.MaxInt))),
+		operators.Parallel[*heldGroup](0),
+		operators.RunOn[*heldGroup](r.rails),
+		operators.Rails(operators.FlatMap(func(partition *heldGroup) flux.Flux[*event] {
+			return handle(partition.flux())
+		}, operators.Concurrency(math.MaxInt))),
 		operators.Sequential,
 		operators.OnErrorContinue[*event](r.logUnexpected),
 	)
 }
 
-// partition emits a Flux of events for each partition key.
-func (r *run) partition(source flux.Flux[*event]) flux.Flux[flux.Flux[*event]] {
+// partition emits a group of events for each partition key.
+func (r *run) partition(source flux.Flux[*event]) flux.Flux[*heldGroup] {
+	partitions := &groupKind{"partition", &r.livePartitions, &r.log, r.timeout()}
 	return flux.Pipe2(source,
 		operators.GroupBy((*event).partition, operators.StallLimit(math.MaxInt64)),
-		operators.Map(hold(&groupKind{"partition", &r.livePartitions, &r.log, r.timeout()})),
+		operators.Map(partitions.hold),
 	)
 }
 
@@ -43,9 +47,9 @@ func (r *run) debounce() flux.Operator[*event, *event] {
 
 func (r *run) debounceByKey() flux.Operator[*event, *event] {
 	groupBy := operators.GroupBy((*event).debounce)
-	held, sample := hold(&groupKind{"debounce", &r.liveDebounceKeys, &r.log, r.timeout()}), r.sampleTimeout()
+	debounceKeys, sample := &groupKind{"debounce", &r.liveDebounceKeys, &r.log, r.timeout()}, r.sampleTimeout()
 	flatMap := operators.FlatMap(func(key operators.Grouped[string, *event]) flux.Flux[*event] {
-		return sample(held(key))
+		return sample(debounceKeys.hold(key).flux())
 	}, operators.Prefetch(1)) // A backlog stays in SampleTimeout, where it coalesces.
 	return func(source flux.Flux[*event]) flux.Flux[*event] { return flux.Pipe2(source, groupBy, flatMap) }
 }

@@ -17,22 +17,33 @@ type groupKind struct {
 	timeout flux.Operator[*event, *event]
 }
 
-// hold returns the Flux of a group with its timeout applied. Each event holds the
-// group from its arrival to its outcome, and a group that is held does not time out.
-func hold(kind *groupKind) func(operators.Grouped[string, *event]) flux.Flux[*event] {
-	return func(g operators.Grouped[string, *event]) flux.Flux[*event] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[*event]) {
-			kind.timeout(g.Flux()).Attach(ctx, &heldGroup{kind: kind, group: g, down: down})
-		})
-	}
+// hold prepares g to be subscribed through its flux method.
+func (k *groupKind) hold(g operators.Grouped[string, *event]) *heldGroup {
+	return &heldGroup{kind: k, group: g}
 }
 
-// A heldGroup is the Subscriber that takes those holds. It also counts the live groups.
+// A heldGroup is a partition or a debounce key. It is the Subscriber that makes each
+// event hold the group from its arrival to its outcome, and a group that is held does not
+// time out. It also counts the live groups.
 type heldGroup struct {
 	kind  *groupKind
 	group operators.Grouped[string, *event]
 	down  flux.Subscriber[*event]
 	outer *heldGroup // a debounce key's partition
+
+	subscribed atomic.Bool
+}
+
+// flux returns the events of the group, with its timeout applied. It is for one subscriber.
+func (h *heldGroup) flux() flux.Flux[*event] { return flux.New(h.attach) }
+
+func (h *heldGroup) attach(ctx context.Context, down flux.Subscriber[*event]) {
+	if h.subscribed.Swap(true) {
+		h.group.Flux().Attach(ctx, down) // It refuses a second subscriber.
+		return
+	}
+	h.down = down
+	h.kind.timeout(h.group.Flux()).Attach(ctx, h)
 }
 
 func (h *heldGroup) OnSubscribe(s flux.Subscription) {

@@ -71,7 +71,9 @@ func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[flux.Flux[E]] {
 		r := newRun(ctx, p.core)
-		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(operators.Map(unwrap[E])))
+		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(func(partition *heldGroup) flux.Flux[E] {
+			return flux.Pipe(partition.flux(), operators.Map(unwrap[E]))
+		}))
 	}))
 }
 

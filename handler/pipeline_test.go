@@ -111,3 +111,11 @@ func TestTheDiscardHookHearsOnlyOfTheUsersOwnValues(t *testing.T) {
 		assert.Equal(t, []any{"from Handle"}, discarded)
 	})
 }
+
+func TestAPartitionCanBeSubscribedOnlyOnce(t *testing.T) {
+	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
+		twice := func(partition flux.Flux[job]) flux.Flux[job] { return flux.Merge(partition, partition) }
+		_, err := flux.Pipe(p.Partition(flux.Just(job{partition: "a"})), operators.FlatMap(twice)).Collect(r.ctx)
+		assert.ErrorContains(t, err, "only once")
+	})
+}
