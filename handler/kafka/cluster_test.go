@@ -106,10 +106,10 @@ func (c *cluster) deleteTopic() {
 	c.client.PurgeTopicsFromClient(c.topic)
 }
 
-// deleteBefore does what retention would.
-func (c *cluster) deleteBefore(partition int32, offset int64) {
+// deleteBefore does to partition 0 what retention would.
+func (c *cluster) deleteBefore(offset int64) {
 	var offsets kadm.Offsets
-	offsets.AddOffset(c.topic, partition, offset, -1)
+	offsets.AddOffset(c.topic, 0, offset, -1)
 	deleted, err := c.admin.DeleteRecords(c.t.Context(), offsets)
 	require.NoError(c.t, errors.Join(err, deleted.Error()))
 }

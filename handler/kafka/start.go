@@ -156,7 +156,10 @@ func (s *starter) rewindNewPartitions(ctx context.Context, offsets topicOffsets)
 				s.commits[id] = noCommit() // Its list is of the old topic too, so it must be overwritten.
 			}
 		}
-		if isNew {
+		switch {
+		case now.missing(): // Its offsets cannot be listed, but a fetch will show that it was deleted.
+			offsets[id.topic][id.number] = kgo.NewOffset().At(0)
+		case isNew:
 			offsets[id.topic][id.number] = kgo.NewOffset().AtStart()
 		}
 	}

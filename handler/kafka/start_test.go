@@ -65,10 +65,10 @@ func TestEveryKindOfStartIsCommittedWhereTheClientWouldStart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1)
-			for i := range time.Duration(10) {
-				c.produce(&kgo.Record{Topic: c.topic, Timestamp: base.Add(i * time.Minute)})
+			for i := range 10 {
+				c.produce(&kgo.Record{Topic: c.topic, Timestamp: base.Add(time.Duration(i) * time.Minute)})
 			}
-			c.deleteBefore(0, 2)
+			c.deleteBefore(2)
 			r := c.newRig(kgo.ConsumeStartOffset(test.start))
 			r.cfg.Handler.Properties.Enable = map[string]bool{"rig": false}
 			r.start()
@@ -147,7 +147,7 @@ func TestRecordsDeletedPastTheCommitAreLogged(t *testing.T) {
 			c := newCluster(t, 1)
 			c.send(0, numbered("k", 6, "")...)
 			c.store(kadm.Offset{At: 1, LeaderEpoch: -1})
-			c.deleteBefore(0, test.deleted)
+			c.deleteBefore(test.deleted)
 			r := c.newRig(test.options...).start()
 			c.awaitCommitted(6)
 			assert.ElementsMatch(t, test.want, r.calls())
@@ -161,7 +161,7 @@ func TestDeletedRecordsStopAConsumerThatMustNotReset(t *testing.T) {
 	c := newCluster(t, 1)
 	c.send(0, numbered("k", 6, "")...)
 	c.store(kadm.Offset{At: 1, LeaderEpoch: -1})
-	c.deleteBefore(0, 4)
+	c.deleteBefore(4)
 	r := c.newRig(kgo.ConsumeResetOffset(kgo.NoResetOffset())).start()
 	await(t, r.Done())
 	assert.ErrorIs(t, r.Err(), kerr.OffsetOutOfRange)
@@ -176,7 +176,7 @@ func TestRecordsDeletedUnderARunningConsumerAreLogged(t *testing.T) {
 	r.start().awaitCalls("a=slow")
 	r.awaitHeartbeats()
 	c.send(0, "c=lost", "d=lost", "e=1") // The partition is paused by now.
-	c.deleteBefore(0, 4)
+	c.deleteBefore(4)
 	r.awaitHeartbeats()
 	r.letGo("a")
 	c.awaitCommitted(5)

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sluice/sluice/handler"
 )
@@ -57,6 +58,55 @@ func TestDeletedTopicIsAwaitedOnceItsWorkHasFinished(t *testing.T) {
 	c.send(0, "d=new")
 	c.awaitCommitted(1)
 	assert.ElementsMatch(t, []string{"a=slow", "b=1", "c=1", "d=new"}, r.calls())
+}
+
+// Only the member that has the topic's one partition sees its fetches fail.
+func TestTopicIsRecreatedUnderSeveralMembers(t *testing.T) {
+	variants := protocols()
+	variants["by name"] = kgo.MaxVersions(kversion.V3_9_0())
+	for name, variant := range variants {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1)
+			other := c.newTopic("other", 1, nil)
+			var rigs []*rig
+			for range 2 {
+				r := c.newRig(variant, atEnd())
+				r.cfg.Source.Topics = append(r.cfg.Source.Topics, other)
+				rigs = append(rigs, r.start())
+				c.awaitCommitted(0)
+				eventually(t, func(t *assert.CollectT) { assert.Equal(t, []int64{0}, c.committed(t, other)) })
+			}
+			awaitCall := func(pair string) {
+				eventually(t, func(t *assert.CollectT) { assert.Contains(t, append(rigs[0].calls(), rigs[1].calls()...), pair) })
+			}
+			c.send(0, "a=1")
+			c.awaitCommitted(1)
+
+			c.deleteTopic()
+			c.produce(records(other, 0, "b=1")...)
+			awaitCall("b=1")
+			c.newTopic("events", 1, nil)
+			c.send(0, "c=new", "d=new")
+			awaitCall("c=new")
+			c.awaitCommitted(2)
+		})
+	}
+}
+
+func TestDeletedTopicThatIsStillAssignedHoldsUpNoOther(t *testing.T) {
+	c := newCluster(t, 1)
+	other := c.newTopic("other", 1, nil)
+	r := c.newRig(eager(), atEnd(), kgo.MaxVersions(kversion.V3_9_0()))
+	r.cfg.Source.Topics = append(r.cfg.Source.Topics, other)
+	c.produce(records(other, 0, "a=old")...)
+	held, release := r.network.hold(kmsg.SyncGroup)
+	r.start()
+	await(t, held)
+	c.deleteTopic()
+	release()
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, []int64{1}, c.committed(t, other)) })
+	r.awaitLog("topic was deleted")
+	assert.NotContains(t, r.log.String(), "finding where to start")
 }
 
 // Before Kafka 4.2, a commit that was meant for the old topic can land on the new one.
