@@ -28,10 +28,10 @@ func testButtons(t tab) {
 	t.open(serve(t, admin.NoAuthoriser, switches, handlers...))
 	for i, name := range names {
 		row := fmt.Sprint("#row", i)
-		t.click(row+" [name=disable]")
+		t.click(row + " [name=disable]")
 		t.awaitText(row+" .state", "disabled")
 		assert.Equal(t, []string{name}, switches.Disabled())
-		t.click(row+" [name=enable]")
+		t.click(row + " [name=enable]")
 		t.awaitText(row+" .state", "healthy")
 		assert.Empty(t, switches.Disabled())
 	}
