@@ -111,7 +111,7 @@ func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) 
 }
 
 func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
-	// Apart from the sender, so that a source that blocks does not keep values from it.
+	// The source runs apart from the sender, so that it keeps no value back if it blocks.
 	apart := New(func(ctx context.Context, down Subscriber[T]) {
 		stream.AttachOn(ctx, scheduler.NewBounded(2), f, down)
 	})

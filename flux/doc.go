@@ -27,6 +27,9 @@
 // reaches every stage and carries the clock. When the context ends, the pipeline
 // is cancelled and the subscriber gets the context's cause as its error.
 //
+// To play a Flux is to subscribe to it and pass on its values. The stages above a stage
+// are those nearer the source, and the stages below it are nearer the terminal.
+//
 // To discard a value is to drop it after accepting it: on a cancel, an error or an
 // overflow, or because an operator filters it out. [WithDiscard] sees each one.
 //

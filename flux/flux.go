@@ -12,7 +12,7 @@ import (
 // Unbounded is the demand that is never used up.
 const Unbounded int64 = math.MaxInt64
 
-// A Subscription is a subscriber's hold on its source. Both methods are safe
+// A Subscription is how a subscriber controls its source. Both methods are safe
 // from any goroutine, and from within the subscriber's own methods.
 type Subscription = interface {
 	// Request asks for n more values. Demand adds up, and stops at Unbounded.
@@ -31,8 +31,8 @@ type Subscriber[T any] = interface {
 	OnComplete()
 }
 
-// A Flux is a stream of values of type T. It is cold, immutable and reusable.
-// The zero value is empty.
+// A Flux is a stream of values of type T. It only describes work, so it can be
+// shared and subscribed to many times. The zero value is empty.
 type Flux[T any] stream.Flux[T]
 
 // An Operator makes one Flux from another. Package operators has Reactor's.

@@ -76,8 +76,8 @@ type pair[A, B any] struct {
 	b half[B]
 }
 
-// A half is fresh in the first pair that has its value, and that pair answers
-// for it: by requesting another value, or by reporting it.
+// A half is one side's value in a pair. CombineLatest uses a value in several pairs, and
+// it is fresh only in the first. That pair requests the next value, or discards this one.
 type half[T any] struct {
 	value T
 	fresh bool

@@ -10,7 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// ConcatMap plays fn of each value, one inner Flux at a time.
+// ConcatMap calls fn with each value, and emits the values of the Flux that it returns.
+// It waits for one such inner Flux to complete before it takes the next value.
 //
 //	source: -a-b-------|
 //	fn(a):   -1-2|
@@ -115,7 +116,7 @@ func (c *concatMap[T, R]) advance(err error) {
 	}
 }
 
-// concatInner is the face that a concatMap shows to its inner Flux.
+// concatInner is a concatMap in its role as the subscriber to its inner Flux.
 type concatInner[T, R any] concatMap[T, R]
 
 func (c *concatInner[T, R]) OnSubscribe(up flux.Subscription) { c.inner.Switch(up) }

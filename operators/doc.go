@@ -3,6 +3,10 @@
 // the type of the values stays the same. An operator that takes no function or
 // value of that type needs it spelt out, as in Take[int](3).
 //
+// The source of an operator is the Flux that it is applied to, and the result is the
+// Flux that it returns. An inner Flux is one that your function makes from a value. To
+// play a Flux is to subscribe to it and pass on its values.
+//
 // Each operator's comment has a diagram, and says how it treats demand and
 // endings. Package flux explains the terms and the diagrams. Unless the comment
 // says otherwise, an operator passes an error on at once, discarding what it holds

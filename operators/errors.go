@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// OnErrorResume continues with fn of the error if the source fails. To let an
-// error through, fn returns flux.Error of it.
+// OnErrorResume calls fn if the source fails, and continues with the Flux that it
+// returns. To let an error through, return flux.Error of it.
 //
 //	source: -a-#
 //	other:     -b-|
@@ -94,7 +94,7 @@ func resumeOn[T any](targets []error, fallback flux.Flux[T]) flux.Operator[T, T]
 	})
 }
 
-// OnErrorMap fails with fn of the error if the source fails. If fn returns nil,
+// OnErrorMap replaces the source's error with what fn returns for it. If that is nil,
 // the error stays as it is.
 //
 //	source: -a-#

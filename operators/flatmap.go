@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// FlatMap subscribes to fn of each value, and emits the values of these inner
-// Fluxes in the order they come.
+// FlatMap calls fn with each value, and subscribes to the Flux that it returns. These
+// inner Fluxes run side by side, and their values are emitted in the order they come.
 //
 //	source: -a-b-----|
 //	fn(a):   -1---2|
@@ -21,8 +21,8 @@ import (
 //	result: --1-3-2-4|
 //
 // Demand: up to 256 inner Fluxes run at once, or any number if T is a [Grouped];
-// see [Concurrency]. One gives up its place when it has completed and its values
-// have left. 32 values are prefetched from each; see [Prefetch].
+// see [Concurrency]. The next is started when one has completed and its values have
+// been emitted. 32 values are prefetched from each; see [Prefetch].
 //
 // Termination: completes when the source and every inner Flux have. An error from
 // any of them is passed on at once, and cancels the rest.
@@ -41,8 +41,8 @@ func FlatMap[T, R any](fn func(T) flux.Flux[R], opts ...FlatMapOption) flux.Oper
 //	fn(b):     -3---4|
 //	result: --1---234|
 //
-// Demand: as FlatMap, but an inner Flux gives up its place only after the earlier
-// ones have.
+// Demand: as FlatMap, but an inner Flux counts as running until the earlier ones have
+// finished too.
 //
 // Termination: as FlatMap.
 //
@@ -124,7 +124,8 @@ func (anyOrder) unordered() {}
 //	source: -ab------c-|
 //	result: -----(AB)-C|
 //
-// Demand: prefetches n values. A call keeps its place until its result has left.
+// Demand: prefetches n values. A call counts as one of the n until its result has
+// been emitted.
 //
 // Termination: completes after the last result. The first error is passed on at
 // once. That, or a cancel, ends the context of the calls that are running. A terminal

@@ -41,7 +41,7 @@ type group[K comparable, T any] struct {
 	parent *groupBy[K, T]
 	key    K
 
-	holds atomic.Int32 // by users, and one for each queued value until it has been delivered
+	holds atomic.Int32 // one for each Hold, and for each queued value until it has been delivered
 
 	// These belong to whoever is delivering, who holds one of the two locks.
 	taken  uint32 // values claimed; may wrap
@@ -62,8 +62,8 @@ type groupState uint8
 const (
 	unsubscribed groupState = iota
 	// An opening group is delivering its backlog on the goroutine that subscribed.
-	// It earns the source no demand meanwhile, or a busy key would never let that
-	// goroutine go.
+	// Meanwhile we request nothing from the source for it. Otherwise a busy key would
+	// refill the queue for ever, and the call that subscribed would not return.
 	opening
 	subscribed
 	closed
@@ -195,7 +195,8 @@ func (g *group[K, T]) cancelIf(condition func() bool) bool {
 	g.Halt(nil)
 	open := g.state != closed
 	p.move(g, closed)
-	// A group that took nothing would only be followed by another that did the same.
+	// If the subscriber took no value at all, a fresh group would meet the same fate,
+	// and be reopened for ever.
 	if open && g.served && g.Queue.Len() > 0 && !p.Ended() && !p.sourceGone {
 		p.reopen(g)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// Map emits fn of each value. Here fn gives the capital letter:
+// Map emits what fn returns for each value. Here fn gives the capital letter:
 //
 //	source: -a-b-c-|
 //	result: -A-B-C-|

@@ -10,11 +10,12 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// A ParallelFlux is a Flux that has been split into rails. [Parallel] makes one,
+// A ParallelFlux is a Flux that has been split into rails, which are Fluxes that each
+// get a share of the values and can run on different goroutines. [Parallel] makes one,
 // [RunOn] and [Rails] work on it, and [Sequential] joins it again. The zero value
 // is empty.
 type ParallelFlux[T any] struct {
-	// open lays the rails for one subscription.
+	// open makes the rails for one subscription.
 	open func(context.Context) ([]flux.Flux[T], feed)
 }
 
@@ -24,7 +25,7 @@ type feed interface {
 	Cancel()
 }
 
-// Parallel deals the values out to that many rails, or with 0 to one per core. It
+// Parallel shares the values among that many rails, or one for each core if it is 0. It
 // starts no goroutine: follow it with [RunOn]. With each rail collected:
 //
 //	source: -a-b-c-d-|

@@ -8,7 +8,8 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// SwitchMap plays fn of the latest value, cancelling the inner Flux before it.
+// SwitchMap calls fn with each value, and emits the values of the Flux that it returns,
+// until the next value comes. That cancels the inner Flux, and starts a new one.
 //
 //	source: -a----b-----|
 //	fn(a):   -1-2---3|

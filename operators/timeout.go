@@ -89,7 +89,7 @@ func timeoutOr[T any](limit time.Duration, late error, fallback flux.Flux[T], op
 			t.timer.Task = t
 			down.OnSubscribe(t)
 			if cfg.counting != whileIdle {
-				t.restart() // First, as subscribing may block.
+				t.restart() // The timer starts first, because subscribing may block.
 			}
 			source.Attach(t.env, t)
 		})
@@ -126,7 +126,7 @@ func (t *timeout[T]) OnSubscribe(up flux.Subscription) {
 }
 
 func (t *timeout[T]) OnNext(v T) {
-	if t.untilIdle { // The group settles the race, and restarts the timer.
+	if t.untilIdle { // The group decides the race, and restarts the timer.
 		t.Produced()
 		t.down.OnNext(v)
 	} else if t.pass(v) {

@@ -6,7 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// timeoutBase is the engine of the timeout family. It settles the race between a
+// timeoutBase is the engine of the timeout family. It decides the race between a
 // signal and a deadline. No deadline runs while a value is being passed on.
 type timeoutBase[T any] struct {
 	stream.Arbiter
@@ -83,8 +83,8 @@ func (w *timeoutBase[T]) conclude() bool {
 	return inTime
 }
 
-// expireAndUnlock gives up the source for fallback. It is called with the lock, and
-// releases it. A group has the last word, as it knows of values on their way.
+// expireAndUnlock gives up the source for fallback. If the source is a
+// group, the group decides whether to end, as only it knows of values on their way.
 func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
 	if group, ok := asGroup(w.Current()); ok && w.watching() {
 		values := w.values
@@ -110,7 +110,7 @@ func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
 	fallback.Attach(e.Inner(), (*fallbackSubscriber[T])(w))
 }
 
-// fallbackSubscriber is the face that a timeoutBase shows to its fallback.
+// fallbackSubscriber is a timeoutBase in its role as the subscriber to its fallback.
 type fallbackSubscriber[T any] timeoutBase[T]
 
 func (f *fallbackSubscriber[T]) OnSubscribe(up flux.Subscription) { f.Switch(up) }

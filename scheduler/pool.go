@@ -11,8 +11,8 @@ import (
 
 // A Pool is a [Scheduler] with one queue and a limited number of workers. Tasks
 // start in the order they came, and none waits while a worker is free. Make one
-// with [NewParallel] or [NewBounded]. In virtual time a stand-in with the same
-// limits takes its place.
+// with [NewParallel] or [NewBounded]. In virtual time its tasks run on the virtual
+// clock, under the same limits.
 //
 // Operators recover the panics of the functions they are given. A task passed
 // straight to Schedule is like the body of a go statement: its panic is fatal.

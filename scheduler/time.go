@@ -22,7 +22,7 @@ func WithClock(ctx context.Context, c clock.Clock) context.Context {
 func Now(ctx context.Context) time.Time { return env.RuntimeOf(ctx).Now() }
 
 // Since returns the time that has passed since t on the clock of ctx. In real
-// time it costs about half of [Now].
+// time it costs about half as much as [Now].
 func Since(ctx context.Context, t time.Time) time.Duration { return env.RuntimeOf(ctx).Since(t) }
 
 // A Timer is a call that [AfterFunc] has arranged. Its methods are safe from

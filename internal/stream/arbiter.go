@@ -10,7 +10,7 @@ type Arbiter struct {
 
 	current  Subscription
 	demand   int64
-	produced int64 // since demand was last adjusted; belongs to the serial signals
+	produced int64 // since demand was last adjusted; only the signals, which are serial, change it
 	// Cancelled needs the lock.
 	Cancelled bool
 }

@@ -32,7 +32,7 @@ func (c *Chain[T]) Play(source Source[T], stage Subscriber[T]) {
 		return
 	}
 	c.playing = true
-	// A cancel does not hold back the first source, so that its hooks see it.
+	// The first source is subscribed even after a cancel, so that its hooks see that cancel.
 	for c.next != nil && (!c.Cancelled || !c.begun) {
 		source, c.next, c.begun = c.next, nil, true
 		c.Unlock()

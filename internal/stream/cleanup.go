@@ -1,7 +1,7 @@
 package stream
 
-// WithCleanup returns down with a clean-up added, for something that the stages above it
-// do not know they own. release runs on a cancel and before an ending, and so may
+// WithCleanup returns down with a function that releases something for the stages
+// above it. release runs on a cancel and before an ending, and so may
 // run more than once.
 func WithCleanup[T any](release func(), down Subscriber[T]) Subscriber[T] {
 	return &withCleanup[T]{release: release, down: down}

@@ -80,7 +80,7 @@ func (in *input[T]) OnComplete() {
 	}
 	in.done = true
 	places, adding := m.retire(in), m.adding == in
-	if places > 0 && !m.busy { // Or a delivery might still be using it.
+	if places > 0 && !m.busy { // While the loop is busy, a delivery may still be using it.
 		*in = input[T]{merge: m, early: in.early}
 		m.spare = in
 	}

@@ -5,7 +5,7 @@
 //   - [Drain], the one drain loop, with [Outlet] and [Branch] on top, for a
 //     stage that queues values, has timers or has several inputs;
 //   - [Arbiter] and [Chain] for a stage that changes its upstream;
-//   - [Merge] for the flatMap family, and [Hub] for several subscribers.
+//   - [Merge] for the flatMap family, and [Hub] and [Broadcast] for several subscribers.
 //
 // None of them calls a user's function, and none holds a lock while calling
 // another stage.

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// Wake runs a stage's task on s. Our own pools never refuse one.
+// Wake runs a stage's task on s. A scheduler.Pool never refuses such a task.
 func Wake(e *env.Env, s scheduler.Scheduler, task env.Task) error {
 	if pool := PoolOf(s); pool != nil {
 		e.Runtime.Submit(pool, task, false)
