@@ -85,7 +85,7 @@ func (t *timed) start(ctx context.Context, stage timedStage, down Subscriber[int
 
 func (t *timed) Stop() { t.Env.Timers.Stop(&t.timer) }
 
-// Drop reports nothing, as a tick is nobody's value.
+// Drop does not call the discard hook, as a tick holds nothing that needs releasing.
 func (t *timed) Drop(int) {}
 
 type delay struct{ timed }

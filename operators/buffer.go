@@ -17,8 +17,8 @@ import (
 //
 // Demand: size values are requested for each slice requested.
 //
-// Termination: completion first emits a shorter slice, if there is one. An error
-// or a cancel discards its values, one by one.
+// Termination: when the source completes, an unfinished slice is emitted first. After
+// an error or a cancel, its values go to the discard hook one by one.
 //
 // Reactor: Flux.buffer.
 func Buffer[T any](size int) flux.Operator[T, []T] {
@@ -32,9 +32,9 @@ func Buffer[T any](size int) flux.Operator[T, []T] {
 //	source: -a-b----c--------d-|
 //	result: ---[ab]----[c]-----([d]|)
 //
-// Demand: each request tops the source's demand up to size values for each slice
-// owed. A slice that falls due without demand waits, and goes on filling, so a slow
-// subscriber gets fewer and larger slices.
+// Demand: the source is asked for enough values to fill the slices that have been
+// requested. If a slice's time is up and none is requested, it waits and goes on
+// filling, so a slow subscriber gets fewer and larger slices.
 //
 // Termination: as Buffer. Completion follows the slices that wait.
 //

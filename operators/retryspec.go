@@ -32,8 +32,9 @@ type RetrySpec struct {
 	beforeRetry func(RetrySignal)
 }
 
-// Backoff allows that many retries. The wait starts at first and doubles each
-// time, with a jitter of 0.5.
+// Backoff allows that many retries. The wait starts at first and doubles each time.
+// Each wait is then moved at random by up to half, so that clients which failed together
+// do not retry together; see [RetrySpec.Jitter].
 //
 // Reactor: Retry.backoff.
 func Backoff(retries int, first time.Duration) RetrySpec {

@@ -9,9 +9,10 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// Share makes the subscribers of the moment share one subscription to the source.
-// A late one misses what has gone. The shared subscription has the values of its
-// first subscriber's context, such as the clock, but does not end with it.
+// Share makes all the current subscribers share one subscription to the source. One
+// that comes late misses the values that have already been emitted; see [Cache] for a way
+// to keep them. The shared subscription has the context values of its first subscriber,
+// such as the clock, but does not end with that context.
 //
 //	source: -a-b-c-|
 //	result: -a-b-c-|
