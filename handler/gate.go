@@ -2,6 +2,7 @@ package handler
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sluice/sluice/flux"
 )
@@ -20,19 +21,38 @@ type gate struct {
 	down   flux.Subscriber[*event]
 	demand int64
 
-	delivering bool   // some goroutine has the right to signal down
-	closed     bool   // no more events are accepted
-	stopped    bool   // no more are delivered either
-	room       signal // for the calls of Emit that wait
+	delivering bool // some goroutine has the right to signal down
+	closed     bool // no more events are accepted
+	stopped    bool // no more are delivered either
+
+	room         signal // for the calls of Emit that wait at the limits
+	backlogGone  signal // for those that wait for a backlog
+	backlogAhead int    // how many events the first of those is still waiting for
 }
+
+// open connects the gate to the stages below it. source is nil if events come from Emit.
+func (g *gate) open(source flux.Subscription, down flux.Subscriber[*event]) {
+	g.run.mu.Lock()
+	g.source, g.down = source, down
+	g.run.mu.Unlock()
+	down.OnSubscribe(g)
+	g.run.mu.Lock()
+	g.stepDownAndUnlock()
+}
+
+// patience is what a publisher will wait for. Emit waits once for a long backlog, so
+// that publishers cannot outrun the pipeline.
+type patience struct{ atLimits, forBacklog bool }
+
+var errBacklog = errors.New("handler: a backlog is being delivered")
 
 // offer accepts e, or returns why not. If the caller can wait, and waiting may help,
 // it also returns a channel that is closed when it is time to offer e again.
-func (g *gate) offer(e *event, canWait bool) (again <-chan struct{}, err error) {
+func (g *gate) offer(e *event, waits patience) (again <-chan struct{}, err error) {
 	g.turn.take()
 	defer g.turn.end()
 	g.run.mu.Lock()
-	if again, err = g.refusalLocked(e, canWait); err != nil {
+	if again, err = g.refusalLocked(e, waits); err != nil {
 		g.run.mu.Unlock()
 		return again, err
 	}
@@ -40,20 +60,25 @@ func (g *gate) offer(e *event, canWait bool) (again <-chan struct{}, err error) 
 	return nil, nil
 }
 
-func (g *gate) refusalLocked(e *event, canWait bool) (again <-chan struct{}, err error) {
+func (g *gate) refusalLocked(e *event, waits patience) (again <-chan struct{}, err error) {
 	switch t := &g.run.tracker; {
 	case g.closed:
 		return nil, ErrClosed
 	case t.partitions.full(e.keys.partition):
-		if canWait {
+		if waits.atLimits {
 			again = t.partitions.wait(e.keys.partition)
 		}
 		return again, errPartitionFull
-	case canWait && (t.limits.full() || t.backlog() >= g.run.props.BufferSize):
-		// Emit waits for a long backlog too, so that publishers cannot outrun the pipeline.
-		return g.room.wait(), ErrFull
 	case t.limits.full():
-		return nil, ErrFull
+		if waits.atLimits {
+			again = g.room.wait()
+		}
+		return again, ErrFull
+	case waits.forBacklog && t.backlog() >= g.run.props.BufferSize:
+		if g.backlogAhead == 0 {
+			g.backlogAhead = t.backlog()
+		}
+		return g.backlogGone.wait(), errBacklog
 	}
 	return nil, nil
 }
@@ -88,7 +113,9 @@ func (g *gate) deliverAndUnlock() {
 	r := g.run
 	g.demand--
 	e, replaced := r.tracker.next()
-	g.wakeEmittersLocked()
+	if g.backlogAhead = max(g.backlogAhead-1, 0); g.backlogAhead == 0 {
+		g.backlogGone.wake()
+	}
 	if replaced != nil {
 		r.finishAndUnlock(replaced, result{outcome: Superseded, replacement: e})
 	} else {
@@ -137,8 +164,9 @@ func (g *gate) stepDownAndUnlock() {
 // work in the background, since its caller may be a worker or a rail.
 func (g *gate) resumeAndUnlock() {
 	r := g.run
-	r.tracker.limits.admit()
-	g.wakeEmittersLocked()
+	if r.tracker.limits.admit(); !r.tracker.limits.full() {
+		g.room.wake()
+	}
 	deliver := !g.delivering && (g.canDeliverLocked() || g.drainedLocked())
 	g.delivering = g.delivering || deliver
 	source, more := g.source, g.grantLocked()
@@ -164,17 +192,11 @@ func (g *gate) grantLocked() int64 {
 	return 0
 }
 
-// wakeEmittersLocked waits until a backlog has gone, so that they can deliver their own events again.
-func (g *gate) wakeEmittersLocked() {
-	if t := &g.run.tracker; !t.limits.full() && t.backlog() == 0 {
-		g.room.wake()
-	}
-}
-
 // closeLocked refuses all events from now on, those of a waiting Emit too.
 func (g *gate) closeLocked() {
 	g.closed = true
 	g.room.wake()
+	g.backlogGone.wake()
 	g.run.tracker.partitions.wakeAll()
 }
 

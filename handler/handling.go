@@ -156,6 +156,12 @@ func (h *handling) record(ctx context.Context, err error) {
 // by the user's Scheduler, for which Handle was not called.
 func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux.Flux[struct{}] {
 	r, e := h.run, h.event
+	r.mu.Lock()
+	abandoned := e.place == finished
+	r.mu.Unlock()
+	if abandoned { // The call failed because it was cancelled, and the stages soon will be.
+		return flux.Empty[struct{}]()
+	}
 	spec, final := retrySpec(&r.props, signal)
 	number := signal.TotalRetries + 1
 	r.failures.add(r.ctx, Failure{Event: r.log.identify(e), Attempt: number, Final: final, Err: signal.Failure})

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -203,5 +204,43 @@ func TestAHookThatEmitsDoesNotWaitForItsOwnBacklog(t *testing.T) {
 		r.at(ms, job{id: "new"})
 		r.at(time.Second)
 		assert.Len(t, r.calls, 11)
+	})
+}
+
+func TestEmitWaitsOnlyForTheBacklogThatIsAheadOfIt(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		c.Properties.BufferSize, c.Properties.DebounceTime = 2, time.Hour
+		record := c.OnOutcome
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			record(ctx, result)
+			assert.NoError(t, scheduler.Sleep(ctx, time.Second))
+		}
+	}, func(r *rig) {
+		r.at(0, job{id: "first"})
+		for i := range 100 { // These come twice as fast as they can be delivered.
+			scheduler.AfterFunc(r.ctx, time.Duration(i+1)*500*ms, func(context.Context) {
+				assert.NoError(t, r.vt.Schedule(r.ctx, func(context.Context) { assert.NoError(t, r.TryEmit(job{id: fmt.Sprint(i)})) }))
+			})
+		}
+		r.at(5*time.Second, job{id: "patient"})
+		assert.InDelta(t, 9*time.Second, r.vt.Elapsed(), float64(2*time.Second))
+		r.at(10 * time.Minute)
+	})
+}
+
+func TestEnablingAsASubscriptionStartsDoesNotStallIt(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		cfg := r.config()
+		cfg.OnOutcome = nil
+		cfg.Logger = slog.New(hookedLog(func(message string) {
+			if strings.HasPrefix(message, "initialising") {
+				assert.NoError(t, r.switches.Enable("jobs"))
+			}
+		}))
+		p, err := handler.NewPipeline(cfg)
+		require.NoError(t, err)
+		handled, err := p.CreateFlux(flux.Just(job{id: "A"})).Collect(r.ctx)
+		require.NoError(t, err)
+		assert.Len(t, handled, 1)
 	})
 }

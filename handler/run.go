@@ -47,7 +47,7 @@ func newRun(ctx context.Context, c *core) *run {
 		tracker:    newTracker(&c.props, &c.stats),
 		ending:     ending{done: make(chan struct{})},
 	}
-	r.gate.run = r
+	r.gate.run, r.gate.delivering = r, true // The gate does nothing until it has been opened.
 	r.log = logger{
 		ctx: ctx, logbook: &c.logbook, beforeUserCode: r.gate.turn.end,
 		onGoexit: sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }),

@@ -126,7 +126,7 @@ func TestASecondShutdownWaitsForAHookThatIsRunning(t *testing.T) {
 	})
 }
 
-// The logger stands in for the time that flushing and cancelling very many keys takes.
+// The logger stands in for the time that flushing very many keys takes.
 func TestShutdownReturnsAtItsDeadlineHoweverLongTheStagesTake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := quietConfig()
@@ -157,5 +157,21 @@ func TestShutdownReturnsAtItsDeadlineHoweverLongTheStagesTake(t *testing.T) {
 		assert.GreaterOrEqual(t, abandoned.Load(), int64(99))
 		time.Sleep(time.Hour)
 		assert.Equal(t, handler.Stats{Accepted: 100, Abandoned: 100, Enabled: true}, h.Stats())
+	})
+}
+
+func TestAnAbandonedCallIsNotReportedAsAFailure(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		record := c.OnOutcome
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			if record(ctx, result); result.Event.id == "behind" { // The stages are cancelled only after this.
+				assert.NoError(t, scheduler.Sleep(ctx, time.Minute))
+			}
+		}
+	}, func(r *rig) {
+		r.at(0, job{id: "running", takes: time.Hour}, job{id: "behind", key: "k"})
+		require.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		assert.Equal(t, handler.Abandoned, r.results["running"].Outcome)
+		assert.Empty(t, r.Status().Failures)
 	})
 }

@@ -3,6 +3,7 @@ package handler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/sluice/sluice/flux"
@@ -20,8 +21,7 @@ func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 		s.run = newRun(ctx, c)
 		s.run.tracker.partitions.limit = c.props.MaxPendingPerPartition
 		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
-			s.run.gate.down = down
-			down.OnSubscribe(&s.run.gate)
+			s.run.gate.open(nil, down)
 		}))
 	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
 	return s
@@ -32,17 +32,15 @@ func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 	r := s.run
 	logged := r.log.enabled(slog.LevelDebug)
 	e.pinned = logged
-	again, err := r.gate.offer(e, canWait)
-	if again != nil && ctx.Value(insideKey{r.core}) != nil {
-		// A hook may be what holds up a backlog, so it waits only at the limits.
-		if _, err = r.gate.offer(e, false); err == nil {
-			again = nil
-		}
-	}
+	again, err := r.gate.offer(e, patience{atLimits: canWait, forBacklog: canWait})
 	for again != nil {
-		e.delayed = true
-		gaveUp := scheduler.Await(s.onClock(ctx), again)
-		if again, err = r.gate.offer(e, true); again != nil && gaveUp != nil {
+		var gaveUp error
+		// A hook may be the very thing that holds up a backlog, so it does not wait for one.
+		if !errors.Is(err, errBacklog) || ctx.Value(insideKey{r.core}) == nil {
+			e.delayed = true
+			gaveUp = scheduler.Await(s.onClock(ctx), again)
+		}
+		if again, err = r.gate.offer(e, patience{atLimits: true}); again != nil && gaveUp != nil {
 			return r.refuse(e, gaveUp)
 		}
 	}
@@ -121,28 +119,19 @@ func (ignoreOutput) OnError(error)                   {}
 func (ignoreOutput) OnComplete()                     {}
 
 // A fluxSource is the Subscriber that feeds a run's gate from a Flux.
-type fluxSource struct{ run *run }
+type fluxSource struct {
+	run  *run
+	down flux.Subscriber[*event]
+}
 
 // throughGate returns the events of source as the gate of r passes them on.
 func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
 	return flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
-		r.mu.Lock()
-		r.gate.down = down
-		r.gate.delivering = true // Nothing may be signalled or requested before OnSubscribe.
-		r.mu.Unlock()
-		source.Attach(r.ctx, fluxSource{r})
+		source.Attach(r.ctx, fluxSource{r, down})
 	})
 }
 
-func (s fluxSource) OnSubscribe(source flux.Subscription) {
-	r := s.run
-	r.mu.Lock()
-	r.gate.source = source
-	r.mu.Unlock()
-	r.gate.down.OnSubscribe(&r.gate)
-	r.mu.Lock()
-	r.gate.stepDownAndUnlock()
-}
+func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.open(source, s.down) }
 
 func (s fluxSource) OnNext(e *event) {
 	s.run.mu.Lock()
