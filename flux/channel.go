@@ -50,6 +50,9 @@ type chanReceiver func()
 func (r chanReceiver) Run()           { r() }
 func (r chanReceiver) String() string { return "flux.FromChan" }
 
+// RequestRunsNothing implements stream.Detached.
+func (s *chanSource[T]) RequestRunsNothing() bool { return true }
+
 func (s *chanSource[T]) Cancel() {
 	if !s.cancelled.Swap(true) {
 		close(s.stopped)

@@ -39,29 +39,38 @@ func (f *filter[T]) OnSubscribe(up flux.Subscription) {
 }
 
 func (f *filter[T]) OnNext(v T) {
-	var keep bool
 	switch {
 	case f.Done:
 		stream.Discard(f.Env, v)
-		return
 	case f.Shielded:
 		f.Input, f.Calling = v, true
-		keep = f.keep(v)
-		f.Calling = false
+		keep := f.keep(v)
+		if f.Calling = false; keep {
+			f.Down.OnNext(v)
+		} else {
+			f.reject(v)
+		}
 	default:
-		calling := true
-		defer func() {
-			if calling {
-				f.failOnPanic(recover(), v)
-			}
-		}()
-		keep = f.keep(v)
-		calling = false
+		f.onNextRecovering(v)
 	}
-	if keep {
+}
+
+func (f *filter[T]) onNextRecovering(v T) {
+	calling := true
+	defer func() {
+		if calling {
+			f.failOnPanic(recover(), v)
+		}
+	}()
+	keep := f.keep(v)
+	if calling = false; keep {
 		f.Down.OnNext(v)
-		return
+	} else {
+		f.reject(v)
 	}
+}
+
+func (f *filter[T]) reject(v T) {
 	stream.Discard(f.Env, v)
 	f.Up.Request(1)
 }

@@ -48,16 +48,20 @@ func (m *mapper[T, R]) OnNext(v T) {
 		m.Calling = false
 		m.Down.OnNext(result)
 	default:
-		calling := true
-		defer func() { // This is spelt out, as apply would cost a third of the stage's time.
-			if calling {
-				m.failOnPanic(recover(), v)
-			}
-		}()
-		result := m.fn(v)
-		calling = false
-		m.Down.OnNext(result)
+		m.onNextRecovering(v)
 	}
+}
+
+func (m *mapper[T, R]) onNextRecovering(v T) {
+	calling := true
+	defer func() { // This is spelt out, as apply would cost a third of the stage's time.
+		if calling {
+			m.failOnPanic(recover(), v)
+		}
+	}()
+	result := m.fn(v)
+	calling = false
+	m.Down.OnNext(result)
 }
 
 // TryMap is [Map] for a function that can fail. Here it fails for c:

@@ -61,15 +61,19 @@ func (r *reduce[T, A]) OnNext(v T) {
 		r.sum = r.fn(r.sum, v)
 		r.Calling = false
 	default:
-		calling := true
-		defer func() {
-			if calling {
-				r.failOnPanic(recover(), v)
-			}
-		}()
-		r.sum = r.fn(r.sum, v)
-		calling = false
+		r.onNextRecovering(v)
 	}
+}
+
+func (r *reduce[T, A]) onNextRecovering(v T) {
+	calling := true
+	defer func() {
+		if calling {
+			r.failOnPanic(recover(), v)
+		}
+	}()
+	r.sum = r.fn(r.sum, v)
+	calling = false
 }
 
 // Below implements stream.Shieldable. No value goes on from OnNext.

@@ -160,6 +160,14 @@ func (p *batchingPublishOn[T]) Deliver(v T) {
 func (p *batchingPublishOn[T]) emit(v T) {
 	p.Down.OnNext(v)
 	if n := p.refill.Use(p.cfg.prefetch); n > 0 {
+		p.request(n)
+	}
+}
+
+func (p *batchingPublishOn[T]) request(n int64) {
+	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNothing() {
+		p.Up.Request(n)
+	} else {
 		p.vacate(int32(n)) //nolint:gosec // A Refill counts in an int32.
 	}
 }

@@ -128,24 +128,33 @@ func (h *Hub[T]) Deliver(v T) {
 		h.deliverTo(m, v)
 		return
 	}
-	h.signal(h.claimed, func(down Subscriber[T]) { down.OnNext(v) })
+	for i, m := range h.claimed {
+		h.claimed[i] = nil // Otherwise the Hub would keep a member that cancels.
+		h.deliverTo(m, v)
+	}
 	h.claimed = h.claimed[:0]
 }
 
-// deliverTo is signal for one value and one member, which is the usual case.
+// deliverTo needs a deferred call to notice a Goexit, so it also recovers for the stages below.
 func (h *Hub[T]) deliverTo(m *Member[T], v T) {
 	returned := false
 	defer func() {
-		if !returned {
-			h.failForGoexit([]*Member[T]{m})
+		if returned {
+			return
 		}
+		if stage := findBelow(m, Shieldable.InCall); stage != nil {
+			if recovered := recover(); recovered != nil {
+				h.signal([]*Member[T]{m}, func(Subscriber[T]) { stage.Panicked(recovered) })
+				return
+			}
+		}
+		h.failForGoexit([]*Member[T]{m})
 	}()
 	m.down.OnNext(v)
 	returned = true
 }
 
-// signal calls send for each member, and takes it out of the slice so that the Hub does
-// not keep one that cancels.
+// signal calls send for each member.
 func (h *Hub[T]) signal(members []*Member[T], send func(Subscriber[T])) {
 	defer func() {
 		if len(members) > 0 {
@@ -154,7 +163,6 @@ func (h *Hub[T]) signal(members []*Member[T], send func(Subscriber[T])) {
 	}()
 	for ; len(members) > 0; members = members[1:] {
 		send(members[0].down)
-		members[0] = nil
 	}
 }
 
@@ -221,8 +229,14 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 	}
 }
 
+// Below implements Shielding.
+func (m *Member[T]) Below() any { return m.down }
+
 // Request implements Subscription.
 func (m *Member[T]) Request(n int64) {
+	if m.hub.sole.Load() == m {
+		return // Its demand is unbounded already.
+	}
 	m.hub.Lock()
 	m.demand = Add(m.demand, n)
 	m.hub.DrainAndUnlock()

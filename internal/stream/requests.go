@@ -56,3 +56,7 @@ func (d *Drain[T]) requestAndUnlock() {
 	}
 	d.Unlock()
 }
+
+// A Detached Subscription can promise that its Request runs no stage on the caller's
+// goroutine, and so may be called from anywhere.
+type Detached interface{ RequestRunsNothing() bool }

@@ -15,7 +15,7 @@ type Shieldable interface {
 	Panicked(recovered any)
 }
 
-// A Shielding Subscription is that of a source which defers [RecoverBelow].
+// A Shielding Subscription is that of a source which recovers, as [RecoverBelow] does.
 type Shielding interface{ Below() any }
 
 // A Shield is a Shieldable stage's record of the call that it is making.
