@@ -16,6 +16,7 @@ require (
 	github.com/twmb/franz-go/pkg/kmsg v1.15.2
 	go.uber.org/goleak v1.3.0
 	go.yaml.in/yaml/v3 v3.0.2
+	golang.org/x/sync v0.1.0
 	golang.org/x/text v0.7.0
 	pgregory.net/rapid v1.3.0
 )
