@@ -26,6 +26,9 @@ func FromChan[T any](ch <-chan T) Flux[T] {
 	return New(func(ctx context.Context, down Subscriber[T]) {
 		s := &chanSource[T]{env: env.Of(ctx), ch: ch, down: down, stopped: make(chan struct{})}
 		s.env.Pipeline.MarkConcurrent()
+		if !env.TakesTurns(s.env.Runtime) {
+			s.shortcut = ch
+		}
 		down.OnSubscribe(s)
 	})
 }
@@ -36,6 +39,9 @@ type chanSource[T any] struct {
 	ch      <-chan T
 	down    Subscriber[T]
 	stopped chan struct{}
+	// shortcut is ch, or nil in a bubble. There every receive takes a turn, because
+	// whether the sender is ready yet is a race.
+	shortcut <-chan T
 }
 
 func (s *chanSource[T]) Request(n int64) {
@@ -73,7 +79,7 @@ func (s *chanSource[T]) emit() bool {
 	var v T
 	var open bool
 	select { // A select of one channel is much the cheaper, so it is tried first.
-	case v, open = <-s.ch:
+	case v, open = <-s.shortcut:
 	default:
 		rejoin := env.KeepPlace(s.env.Runtime)
 		select {

@@ -143,7 +143,7 @@ func TestATaskThatNeverReturnsIsNamed(t *testing.T) {
 // lostUpdate has an order bug: a save that was queued later may reach the store first.
 func lostUpdate(tb testing.TB) exploration {
 	return func(ctx context.Context, vt *virtualtime.Scheduler) {
-		edits, writes, stored := make(chan int, 3), make(chan int, 3), make(chan int)
+		edits, writes, stored := make(chan int), make(chan int, 3), make(chan int)
 		go func() {
 			defer close(edits)
 			time.Sleep(time.Minute)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/flux"
@@ -36,4 +37,18 @@ func TestTheGoroutinesOfFromChanAndChanTakeTurns(t *testing.T) {
 			require.Equal(t, []string{"a1", "b1", "sent", "a2", "b2"}, log)
 		})
 	}
+}
+
+func TestFromChanDoesNotRaceWithItsSender(t *testing.T) {
+	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+		numbers, tasksRun := make(chan int, 3), 0
+		for n := range 3 {
+			numbers <- n
+		}
+		close(numbers)
+		require.NoError(t, flux.FromChan(numbers).ForEach(ctx, func(n int) error {
+			assert.Equal(t, n, tasksRun, "a value that was ready took no turn")
+			return vt.Schedule(ctx, func(context.Context) { tasksRun++ })
+		}))
+	})
 }
