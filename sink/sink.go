@@ -23,7 +23,10 @@ var (
 //
 // A subscriber that emits from its own callback should use TryEmit. Emit could wait
 // there for room that only the subscriber can make.
-type Sink[T any] struct{ kind kind[T] }
+type Sink[T any] struct {
+	_    [0]func() // It is not comparable.
+	kind kind[T]
+}
 
 // kind is what differs between sinks whose subscribers share a queue and those where
 // each has its own.
@@ -45,7 +48,7 @@ type kind[T any] interface {
 //
 // Reactor: Sinks.many().multicast().onBackpressureBuffer(buffer, false).
 func NewMulticast[T any](buffer int) *Sink[T] {
-	return &Sink[T]{newBuffer[T]("sink.NewMulticast", buffer)}
+	return &Sink[T]{kind: newBuffer[T]("sink.NewMulticast", buffer)}
 }
 
 // NewUnicast returns a sink for one subscriber. Until it comes, values wait in
@@ -60,7 +63,7 @@ func NewMulticast[T any](buffer int) *Sink[T] {
 func NewUnicast[T any](buffer int) *Sink[T] {
 	b := newBuffer[T]("sink.NewUnicast", buffer)
 	b.exclusive, b.OnLastCancel = true, b.Cancel
-	return &Sink[T]{b}
+	return &Sink[T]{kind: b}
 }
 
 // NewReplay returns a multicast sink that also remembers its last history values,
@@ -80,7 +83,7 @@ func NewReplay[T any](history, buffer int) *Sink[T] {
 	check.Positive("sink.NewReplay", "history", history)
 	b := newBuffer[T]("sink.NewReplay", buffer)
 	b.historySize = history
-	return &Sink[T]{b}
+	return &Sink[T]{kind: b}
 }
 
 // NewBroadcast returns a sink that never waits for its subscribers, for live updates
@@ -106,7 +109,7 @@ func NewBroadcast[T any](history, buffer int) *Sink[T] {
 	if history > buffer {
 		panic(fmt.Sprintf("sink.NewBroadcast: history must not exceed buffer, got %d and %d", history, buffer))
 	}
-	return &Sink[T]{&broadcast[T]{out: stream.Broadcast[T]{History: history, Buffer: buffer}}}
+	return &Sink[T]{kind: &broadcast[T]{out: stream.Broadcast[T]{History: history, Buffer: buffer}}}
 }
 
 // NewOne returns a sink for a single result, like a promise. The first value completes
@@ -122,7 +125,7 @@ func NewBroadcast[T any](history, buffer int) *Sink[T] {
 //
 // Reactor: Sinks.one and Sinks.empty.
 func NewOne[T any]() *Sink[T] {
-	return &Sink[T]{&broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Buffer: 1, Inline: true, Shared: true}}}
+	return &Sink[T]{kind: &broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Buffer: 1, Inline: true, Shared: true}}}
 }
 
 // Emit accepts v, and waits for room if the buffer is full. A large buffer wakes those

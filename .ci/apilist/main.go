@@ -54,11 +54,15 @@ func features(pkg *types.Package) []string {
 		case *types.Const:
 			lines = append(lines, types.ObjectString(object, qualify)+" = "+object.Val().ExactString())
 		default:
-			lines = append(lines, types.ObjectString(object, qualify))
+			lines = append(lines, unnameResult.Replace(types.ObjectString(object, qualify)))
 		}
 	}
 	return lines
 }
+
+// unnameResult removes the name that the compiler gives to the result of a function
+// which returns from inside a range over an iterator.
+var unnameResult = strings.NewReplacer("(#rv1 error)", "error")
 
 // typeFeatures describes a type, its fields and its methods. An alias is described
 // by the type that it stands for.

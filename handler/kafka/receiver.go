@@ -30,11 +30,23 @@ func (r Record) Ack() { r.delivery.settle() }
 // A Receiver reads as a member of a consumer group, for a pipeline with no handler.
 // Its methods are safe from any goroutine.
 type Receiver struct {
-	newSession func() *session
+	origin *origin // It is a pointer so that a Receiver stays comparable.
 
 	mu       sync.Mutex
 	current  *session
 	shutDown bool
+}
+
+// An origin is what NewReceiver was given, from which every session starts.
+type origin struct {
+	ctx    context.Context //nolint:containedctx // It is an argument kept for later.
+	source Source
+}
+
+func (o *origin) newSession() *session {
+	s := &session{records: make(chan Record)}
+	s.member = newMember(o.ctx, o.source, role{work: s.work})
+	return s
 }
 
 // A session is one membership of the group, which serves one subscription.
@@ -52,12 +64,8 @@ func NewReceiver(ctx context.Context, source Source) (*Receiver, error) {
 	if err := source.validate(); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	r := &Receiver{newSession: func() *session {
-		s := &session{records: make(chan Record)}
-		s.member = newMember(ctx, source, role{work: s.work})
-		return s
-	}}
-	r.current = r.newSession()
+	r := &Receiver{origin: &origin{ctx, source}}
+	r.current = r.origin.newSession()
 	if err := r.current.member.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -149,7 +157,7 @@ func (r *Receiver) subscribe() (*session, error) {
 			return nil, errSecondSubscriber
 		}
 		if !r.shutDown {
-			r.current = r.newSession()
+			r.current = r.origin.newSession()
 			go r.current.runAfter(previous)
 		}
 	}
