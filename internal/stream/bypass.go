@@ -21,7 +21,7 @@ func (d *Drain[T]) TryBypass() bool {
 // Bypass is TryBypass for any demand. It needs the lock, which the caller releases
 // before delivering. It does not ask the stage's Claim.
 func (d *Drain[T]) Bypass() bool {
-	if d.Delivering() || d.remote || d.noSubscriber || d.ended || d.Queue.Len() > 0 || !Spend(&d.Demand) {
+	if d.Delivering() || d.mode.has(remote|noSubscriber) || d.Ended() || d.Queue.Len() > 0 || !Spend(&d.Demand) {
 		return false
 	}
 	d.busy = true
@@ -42,7 +42,7 @@ func (d *Drain[T]) reopenGate() bool {
 }
 
 func (d *Drain[T]) endBypassAndUnlock() {
-	if d.ended || d.Queue.Len() > 0 {
+	if d.Ended() || d.Queue.Len() > 0 {
 		d.loopAndUnlock(math.MaxInt)
 		return
 	}

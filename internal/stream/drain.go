@@ -49,13 +49,32 @@ type Drain[T any] struct {
 	rare  *rareState
 	gate  atomic.Int32 // see bypass.go
 
-	busy         bool // a goroutine is in the loop, or has been woken to be
-	remote       bool // the stage is a Waker
-	noSubscriber bool // there is no subscriber yet
-	ended        bool // no more values are wanted in the queue
-	stopped      bool // cancelled or failed: what is queued is dropped
-	finished     bool // the subscriber is owed no terminal signal
+	// These fit in one word with gate. A fifth byte would take each stage of a live key
+	// to the next size class.
+	busy     bool // a goroutine is in the loop, or has been woken to be
+	finished bool // the subscriber is owed no terminal signal
+	mode     mode
+	phase    phase
 }
+
+// A mode is a set of reasons why whoever finds work to do may not signal at once.
+type mode uint8
+
+const (
+	remote       mode = 1 << iota // the stage is a Waker
+	noSubscriber                  // there is no subscriber yet
+)
+
+func (m mode) has(reason mode) bool { return m&reason != 0 }
+
+// A phase is how far a Drain is through its life. It only rises.
+type phase uint8
+
+const (
+	phaseOpen    phase = iota
+	phaseEnded         // no more values are wanted in the queue
+	phaseStopped       // cancelled or failed: what is queued is dropped too
+)
 
 // rareState is what most Drains never need, and there are several for each live key.
 type rareState struct {
@@ -75,7 +94,7 @@ func (d *Drain[T]) rareLocked() *rareState {
 func (d *Drain[T]) Init(stage Stage[T]) { d.stage = stage }
 
 // RunRemotely makes the Drain signal only from its stage's wake-ups.
-func (d *Drain[T]) RunRemotely() { d.remote = true }
+func (d *Drain[T]) RunRemotely() { d.mode |= remote }
 
 // Claim lets a value leave if there is demand for it.
 func (d *Drain[T]) Claim() bool { return Spend(&d.Demand) }
@@ -85,11 +104,11 @@ func (d *Drain[T]) Stop() {}
 
 // Ended reports whether the Drain has been completed, failed or cancelled. It
 // needs the lock.
-func (d *Drain[T]) Ended() bool { return d.ended }
+func (d *Drain[T]) Ended() bool { return d.phase >= phaseEnded }
 
 // Stopped reports whether the Drain has been failed at once or cancelled. It
 // needs the lock.
-func (d *Drain[T]) Stopped() bool { return d.stopped }
+func (d *Drain[T]) Stopped() bool { return d.phase == phaseStopped }
 
 // Spare is the demand that no queued value will use; below zero, it counts the
 // values that wait for demand. It needs the lock.
@@ -103,8 +122,8 @@ func (d *Drain[T]) Spare() int64 {
 // End arranges for the terminal signal to follow the queued values. The first
 // ending counts. It needs the lock.
 func (d *Drain[T]) End(err error) {
-	if !d.ended {
-		d.ended = true
+	if !d.Ended() {
+		d.phase = phaseEnded
 		if err != nil {
 			d.rareLocked().err = err
 		}
@@ -165,8 +184,8 @@ func (d *Drain[T]) stop(err error, cancelUp bool) {
 // reports whether it is the first. It needs the lock.
 func (d *Drain[T]) Halt(err error) bool {
 	d.Delivering() // This closes the gate.
-	first := !d.stopped
-	d.stopped, d.ended = true, true
+	first := !d.Stopped()
+	d.phase = phaseStopped
 	if err == nil {
 		d.finished = true
 	} else if first {
@@ -179,15 +198,15 @@ func (d *Drain[T]) Halt(err error) bool {
 // and releases it.
 func (d *Drain[T]) DrainAndUnlock() {
 	switch {
-	case d.Queue.Len() == 0 && !d.ended:
+	case d.Queue.Len() == 0 && !d.Ended():
 		d.requestAndUnlock()
-	case d.Delivering() && d.stopped:
+	case d.Delivering() && d.Stopped():
 		d.dropAndUnlock()
 	case d.busy:
 		d.Unlock()
-	case !d.remote || d.finished:
+	case !d.mode.has(remote) || d.finished:
 		d.loopAndUnlock(math.MaxInt)
-	case d.Queue.Len() == 0, d.Demand > 0, d.stopped:
+	case d.Queue.Len() == 0, d.Demand > 0, d.Stopped():
 		d.busy = true
 		d.Unlock()
 		d.stage.(Waker).Wake()
@@ -198,7 +217,7 @@ func (d *Drain[T]) DrainAndUnlock() {
 
 // idleLocked reports whether the loop has nobody in it, and nothing to do.
 func (d *Drain[T]) idleLocked() bool {
-	return !d.busy && !d.ended && d.Queue.Len() == 0 && d.gate.Load() != gateInUse
+	return !d.busy && !d.Ended() && d.Queue.Len() == 0 && d.gate.Load() != gateInUse
 }
 
 // dropAndUnlock does not leave the queue to the loop, whose goroutine may be blocked,
@@ -224,7 +243,7 @@ func (d *Drain[T]) Resume(limit int) {
 func (d *Drain[T]) Refuse(err error) {
 	d.Fail(err)
 	d.Lock()
-	d.remote = false
+	d.mode &^= remote
 	d.loopAndUnlock(math.MaxInt)
 }
 
@@ -234,15 +253,15 @@ func (d *Drain[T]) loopAndUnlock(limit int) bool {
 	d.busy = true
 	for ; limit > 0; limit-- {
 		switch queued := d.Queue.Len() > 0; {
-		case queued && (d.stopped || d.finished):
+		case queued && (d.Stopped() || d.finished):
 			v := d.Queue.Pop()
 			d.Unlock()
 			d.stage.Drop(v)
-		case queued && !d.noSubscriber && d.stage.Claim():
+		case queued && !d.mode.has(noSubscriber) && d.stage.Claim():
 			v := d.Queue.Pop()
 			d.Unlock()
 			d.stage.Deliver(v)
-		case !queued && !d.noSubscriber && d.ended && !d.finished:
+		case !queued && !d.mode.has(noSubscriber) && d.Ended() && !d.finished:
 			d.finished = true
 			var err error
 			if d.rare != nil {

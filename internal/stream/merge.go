@@ -152,7 +152,7 @@ func (m *Merge[T]) newInput(adding bool) *input[T] {
 	if adding {
 		m.adding = in
 	}
-	if !m.stopped {
+	if !m.Stopped() {
 		m.link(in)
 	}
 	m.Unlock()

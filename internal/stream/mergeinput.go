@@ -19,7 +19,7 @@ func (in *input[T]) OnSubscribe(up Subscription) {
 	m := in.merge
 	m.Lock()
 	in.up = up
-	stopped := m.stopped
+	stopped := m.Stopped()
 	m.Unlock()
 	if stopped {
 		up.Cancel()
@@ -49,7 +49,7 @@ func (in *input[T]) enqueue(v T) bool {
 	case m.hasTurn(in) && m.Bypass():
 		m.Unlock()
 		return false
-	case m.hasTurn(in) || m.stopped:
+	case m.hasTurn(in) || m.Stopped():
 		in.queued++
 		m.Queue.Push(merged[T]{v, in})
 	default:
@@ -74,7 +74,7 @@ func (in *input[T]) OnError(err error) {
 func (in *input[T]) OnComplete() {
 	m := in.merge
 	m.Lock()
-	if m.stopped {
+	if m.Stopped() {
 		m.Unlock()
 		return
 	}

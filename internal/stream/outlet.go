@@ -40,7 +40,8 @@ type Branch[T any] struct{ Outlet[T] }
 
 // Init binds the Branch to the stage that embeds it.
 func (b *Branch[T]) Init(e *env.Env, stage Stage[T]) {
-	b.stage, b.Env, b.noSubscriber = stage, e, true
+	b.stage, b.Env = stage, e
+	b.mode |= noSubscriber
 }
 
 // Reserve makes down the subscriber, unless there has been one. It needs the
@@ -57,6 +58,6 @@ func (b *Branch[T]) Reserve(down Subscriber[T]) bool {
 func (b *Branch[T]) Open() {
 	b.Down.OnSubscribe(b.stage)
 	b.Lock()
-	b.noSubscriber = false
+	b.mode &^= noSubscriber
 	b.DrainAndUnlock()
 }
