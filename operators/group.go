@@ -43,9 +43,8 @@ type group[K comparable, T any] struct {
 
 	holds atomic.Int32 // one for each Hold, and for each queued value until it has been delivered
 
-	// These belong to whoever is delivering, who holds one of the two locks.
-	taken  uint32 // values claimed; may wrap
-	served bool   // it has claimed any
+	// This belongs to whoever is delivering, who holds one of the two locks.
+	taken uint32 // values claimed, with tookAny set from the first; may wrap
 
 	watched bool // its subscriber is a timeout with WhileIdle; set before any value leaves
 
@@ -56,6 +55,10 @@ type group[K comparable, T any] struct {
 	allowed   int32  // how many of its oldest values count against the allowance
 	lastValue uint64 // its number among all the values of the source
 }
+
+// tookAny keeps a count that wraps from reading as zero. A field for it would take every
+// group to the next size class.
+const tookAny = 1 << 31
 
 type groupState uint8
 
@@ -104,8 +107,7 @@ func (g *group[K, T]) Claim() bool {
 }
 
 func (g *group[K, T]) take() {
-	g.taken++
-	g.served = true
+	g.taken = (g.taken + 1) | tookAny
 }
 
 // enqueue queues v and reports true, or else begins a bypass for it.
@@ -178,7 +180,7 @@ func (g *group[K, T]) expireIfIdle() bool {
 }
 
 func (g *group[K, T]) expireAfter(values uint32) bool {
-	return g.cancelIf(func() bool { return g.taken == values })
+	return g.cancelIf(func() bool { return g.taken|tookAny == values|tookAny })
 }
 
 // cancelIf decides under both locks, so that every value belongs either to this
@@ -197,7 +199,7 @@ func (g *group[K, T]) cancelIf(condition func() bool) bool {
 	p.move(g, closed)
 	// If the subscriber took no value at all, a fresh group would meet the same fate,
 	// and be reopened for ever.
-	if open && g.served && g.Queue.Len() > 0 && !p.Ended() && !p.sourceGone {
+	if open && g.taken != 0 && g.Queue.Len() > 0 && !p.Ended() && !p.sourceGone {
 		p.reopen(g)
 	}
 	g.Unlock()
