@@ -18,7 +18,7 @@ const stuckAfter = time.Minute
 // A commit is what the group stores for one partition.
 type commit struct {
 	at       kgo.EpochOffset
-	metadata string
+	metadata string // a list of finished records, or empty for anything else
 }
 
 // noCommit differs from every real one.
@@ -32,14 +32,14 @@ func (m *member) commitRegularly() {
 		case <-m.draining.Done():
 			return
 		case now := <-ticker.C:
-			m.commitOrWarn()
+			m.warnOfCommit(m.commit(nil, requestTimeout))
 			m.reportStuck(now)
 		}
 	}
 }
 
-func (m *member) commitOrWarn() {
-	if err := m.commit(nil, requestTimeout); err != nil && m.draining.Err() == nil {
+func (m *member) warnOfCommit(err error) {
+	if err != nil && m.draining.Err() == nil {
 		m.warnings.warn("could not commit, and will try again", "error", err)
 	}
 }
@@ -53,7 +53,7 @@ func (m *member) commit(leaving []*partition, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(m.connected, timeout)
 	defer cancel()
 	commits := m.uncommitted(m.metadataLimit)
-	err := m.send(ctx, commits)
+	err := m.send(ctx, commits, true)
 	if !errors.Is(err, kerr.OffsetMetadataTooLarge) && !errors.Is(err, kerr.InvalidCommitOffsetSize) {
 		return err
 	}
@@ -64,7 +64,7 @@ func (m *member) commit(leaving []*partition, timeout time.Duration) error {
 	}
 	m.warnings.warn("the broker refused a list of finished records, so shorter ones will be committed",
 		"limit", m.metadataLimit, "error", err)
-	return m.send(ctx, m.uncommitted(0))
+	return m.send(ctx, m.uncommitted(0), false)
 }
 
 // awaitCommit returns once a commit that has already chosen its offsets is over.
@@ -97,7 +97,9 @@ func (m *member) uncommitted(metadataLimit int) map[partitionID]commit {
 	return commits
 }
 
-func (m *member) send(ctx context.Context, commits map[partitionID]commit) (failure error) {
+// send makes one request. If withMemberID is set, a commit that has no list keeps the
+// client's own metadata, which is the member's ID.
+func (m *member) send(ctx context.Context, commits map[partitionID]commit, withMemberID bool) (failure error) {
 	if len(commits) == 0 {
 		return nil
 	}
@@ -111,7 +113,9 @@ func (m *member) send(ctx context.Context, commits map[partitionID]commit) (fail
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
 		for _, topic := range request.Topics {
 			for i, p := range topic.Partitions {
-				topic.Partitions[i].Metadata = new(commits[partitionID{topic.Topic, p.Partition}].metadata)
+				if list := commits[partitionID{topic.Topic, p.Partition}].metadata; list != "" || !withMemberID {
+					topic.Partitions[i].Metadata = &list
+				}
 			}
 		}
 		return nil

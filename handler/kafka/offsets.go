@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -57,18 +58,25 @@ func needsCommit(o kgo.Offset) bool { return o == o.AtCommitted() }
 
 func neverResets(o kgo.Offset) bool { return o.AtCommitted().AtStart() == o.AtStart() }
 
-// resolve finds the offsets that rules mean just now, as the client would.
+// resolve finds the offsets that rules mean just now, as the client would. It
+// returns those that it found, and an error unless that is all of them.
 func (m *member) resolve(ctx context.Context, rules map[partitionID]startRule) (map[partitionID]int64, error) {
 	var failure error
+	rules = maps.Clone(rules) // A partition is dropped at the first question that gets no answer.
 	ask := func(question func(partitionID, startRule) (timestamp int64, applies bool)) map[partitionID]listedOffset {
 		timestamps := map[partitionID]int64{}
 		for id, rule := range rules {
-			if timestamp, applies := question(id, rule); applies && failure == nil {
+			if timestamp, applies := question(id, rule); applies {
 				timestamps[id] = timestamp
 			}
 		}
 		answers, err := m.listOffsets(ctx, timestamps)
 		failure = cmp.Or(failure, err)
+		for id := range timestamps {
+			if _, answered := answers[id]; !answered {
+				delete(rules, id)
+			}
+		}
 		return answers
 	}
 	starts := ask(func(partitionID, startRule) (int64, bool) { return logStart, true })

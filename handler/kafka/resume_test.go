@@ -34,7 +34,7 @@ func TestFinishedRecordsAreNotHandledAgain(t *testing.T) {
 	assert.Regexp(t, `^sluice 1 0 0 1000 0 AecH [0-9a-f]{8}$`, c.stored(t).Metadata)
 	c.send(0, "b=new")
 	assert.ElementsMatch(t, []string{"a=slow", "b=new"}, c.restart(nil, 1001))
-	assert.Empty(t, c.stored(t).Metadata)
+	assert.Regexp(t, "^kgo-", c.stored(t).Metadata, "the member ID replaces the list")
 }
 
 func TestListOutlivesAnOwnerThatDidNotReadToItsEnd(t *testing.T) {

@@ -21,7 +21,8 @@ type topicOffsets = map[string]map[int32]kgo.Offset
 
 // A starter decides where a member starts to read the partitions that it is given.
 // The client calls onFetched and then adjust, from one goroutine, after onAssigned and
-// before any revoke. An error from either makes it join the group again.
+// before any revoke. An error from either makes it drop all of its partitions and
+// join the group again, so adjust retries its own requests.
 type starter struct {
 	*member
 	userFetched func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error
@@ -81,7 +82,7 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 	if id, found := s.leftOut(offsets); found {
 		return nil, fmt.Errorf("the group gave no offset for topic %q, partition %d", id.topic, id.number)
 	}
-	if err := s.rewindNewPartitions(ctx, offsets); err != nil {
+	if err := s.retry(ctx, func() error { return s.rewindNewPartitions(ctx, offsets) }); err != nil {
 		return nil, err
 	}
 	if s.userAdjust != nil {
@@ -100,8 +101,56 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 	for _, id := range ids {
 		s.begin(id, offsets, lists[id])
 	}
-	s.commitOrWarn()
+	if err := s.retry(ctx, func() error { return s.commitStarts(ids) }); err != nil {
+		s.replaceStarted(ids) // The next session chooses anew, so these positions must not be committed later.
+		return nil, fmt.Errorf("committing where reading starts: %w", err)
+	}
 	return offsets, nil
+}
+
+// retry calls try until it succeeds or fails for good, or ctx ends. The client goes on
+// heartbeating and fetching meanwhile, and ends ctx when the group rebalances or is left.
+func (s *starter) retry(ctx context.Context, try func() error) error {
+	backoff, _ := s.client.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration)
+	for failures := 1; ; failures++ {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !recoverable(&kgo.ErrGroupSession{Err: err}): // A poll would report it in this form.
+			return err
+		}
+		s.warnings.warn("could not start reading new partitions, and will try again", "error", err)
+		select {
+		case <-time.After(backoff(failures)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// commitStarts commits, and fails if one of ids would start elsewhere after a restart.
+// A topic that seems deleted is let through, as only a fetch gets the member over that.
+func (s *starter) commitStarts(ids []partitionID) error {
+	err := s.commit(nil, requestTimeout)
+	if !suggestsDeletion(err) && slices.ContainsFunc(ids, s.startIsUncommitted) {
+		return err
+	}
+	s.warnOfCommit(err)
+	return nil
+}
+
+func (s *starter) startIsUncommitted(id partitionID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.partitions[id]
+	if p == nil || p.deleted {
+		return false
+	}
+	at, known := p.progress.position()
+	return known && at.Offset != p.committed.at.Offset
 }
 
 func idsOf(offsets topicOffsets) (ids []partitionID) {
@@ -200,9 +249,27 @@ func (s *starter) makeExact(ctx context.Context, offsets topicOffsets) error {
 		}
 	}
 
+	return s.retry(ctx, func() error { return s.applyRules(ctx, rules, offsets) })
+}
+
+// applyRules moves each rule that can be resolved into offsets, so that a partition's
+// start does not drift while another's is tried again.
+func (s *starter) applyRules(ctx context.Context, rules map[partitionID]startRule, offsets topicOffsets) error {
 	resolved, err := s.resolve(ctx, rules)
+	if suggestsDeletion(err) {
+		topics, lookUpErr := s.lookUp(ctx, slices.Collect(maps.Keys(offsets)))
+		for id := range rules {
+			if _, found := resolved[id]; !found && lookUpErr == nil && topics[id.topic].missing() {
+				resolved[id] = 0 // A fetch will show that it was deleted.
+			}
+		}
+	}
 	for id, offset := range resolved {
 		offsets[id.topic][id.number] = kgo.NewOffset().At(offset)
+		delete(rules, id)
+	}
+	if len(rules) == 0 {
+		return nil
 	}
 	return err
 }
