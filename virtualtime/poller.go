@@ -24,6 +24,7 @@ type channelWaits struct {
 	channel <-chan struct{}
 	waits   []*wait // some of which may have been removed
 	live    int
+	polled  bool
 }
 
 func newPoller() poller {
@@ -48,15 +49,21 @@ func (p *poller) join(w *wait, channel <-chan struct{}, polled bool) {
 	if g == nil {
 		g = &channelWaits{channel: channel}
 		p.groups[channel] = g
-		if polled {
-			p.polled = append(p.polled, g)
-		}
+	}
+	if polled {
+		p.startPolling(g)
 	}
 	if len(g.waits) > 2*g.live {
 		g.waits = slices.DeleteFunc(g.waits, func(w *wait) bool { return w.groups == nil })
 	}
 	g.waits, w.groups = append(g.waits, w), append(w.groups, g)
 	g.live++
+}
+
+func (p *poller) startPolling(g *channelWaits) {
+	if !g.polled {
+		g.polled, p.polled = true, append(p.polled, g)
+	}
 }
 
 func (p *poller) remove(w *wait) {
@@ -83,7 +90,7 @@ func (p *poller) cancelled(done <-chan struct{}, end func(*wait)) {
 	delete(p.parents, done)
 	if g := p.groups[done]; g != nil {
 		if p.endGroup(g, end); g.live > 0 {
-			p.polled = append(p.polled, g)
+			p.startPolling(g)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/virtualtime"
@@ -64,4 +65,20 @@ func BenchmarkSleepers(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAwaitSeesTheEndOfAContextThatAnotherTaskSleepsOn(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		parent, cancel := context.WithCancel(ctx)
+		defer cancel()
+		tracked, release := env.WithCancel(parent)
+		defer release(nil)
+		_ = vt.Schedule(tracked, func(ctx context.Context) { _ = scheduler.Sleep(ctx, time.Hour) })
+		woken := false
+		_ = vt.Schedule(ctx, func(ctx context.Context) { woken = scheduler.Await(ctx, tracked.Done()) == nil })
+		vt.Advance(time.Second)
+		cancel()
+		vt.Advance(0)
+		assert.True(t, woken)
+	})
 }
