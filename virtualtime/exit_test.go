@@ -42,6 +42,21 @@ func TestFatalEndsTheTestsGoroutine(t *testing.T) {
 				return 0, nil
 			}), mode...).ExpectComplete()
 		},
+		"in the function of Go": func(tb testing.TB, mode options) {
+			virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
+				_, _ = flux.Go(func(context.Context) (int, error) {
+					tb.Fatalf("wrong")
+					return 0, nil
+				}).Collect(ctx)
+				tb.Errorf("Collect returned")
+			}, mode...)
+		},
+		"in Handle": func(tb testing.TB, mode options) {
+			virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
+				timeOfHandle(ctx, vt, func(context.Context) { tb.Fatalf("wrong") })
+				tb.Errorf("Shutdown returned")
+			}, mode...)
+		},
 		"in a task, during a step": func(tb testing.TB, mode options) { virtualtime.Verify(tb, fatal(tb), mode...).ExpectComplete() },
 		"in the function of a step": func(tb testing.TB, mode options) {
 			virtualtime.Verify(tb, flux.Delay(time.Second), mode...).ExpectNextMatches(func(int) bool {

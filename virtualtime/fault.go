@@ -73,24 +73,41 @@ func (s *Scheduler) reportFault(t testing.TB) {
 	}
 }
 
-// outerDeadline is the key of the deadline that a context had before it was put on the
-// virtual clock. That one limits the test's real time, and is no fault.
-type outerDeadline struct{}
-
-func withOuterDeadline(ctx context.Context) context.Context {
-	_, virtual := env.RuntimeOf(ctx).(*runtime)
-	if deadline, ok := ctx.Deadline(); ok && !virtual {
-		return context.WithValue(ctx, outerDeadline{}, deadline)
+// noteGuard records the deadline of ctx if it is a guard: a limit on the real time of the
+// test, which the virtual clock may pass. That is a deadline that ctx had before it was put
+// on that clock, or one that the test's goroutine gives to anything but Sleep. The latter
+// might be meant for virtual time, but nothing shows that, and a sound test must not fail.
+func (s *Scheduler) noteGuard(ctx context.Context) {
+	deadline, ok := s.unguardedDeadline(ctx)
+	if !ok {
+		return
 	}
-	return ctx
+	if _, virtual := env.RuntimeOf(ctx).(*runtime); !virtual || currentCaller() == testsGoroutine {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.guards[deadline] = true
+	}
+}
+
+// unguardedDeadline returns the deadline of ctx if it is in real time, and is no known guard.
+func (s *Scheduler) unguardedDeadline(ctx context.Context) (deadline time.Time, ok bool) {
+	deadline, ok = ctx.Deadline()
+	if !ok || !isRealTime(deadline) || isRealTime(s.cfg.start) || s.cfg.inBubble {
+		return deadline, false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return deadline, !s.guards[deadline]
 }
 
 // watchDeadline is called as a wait on ctx begins, and its result as the wait ends. That
 // returns a fault if ctx has a deadline in real time that would have ended the wait.
-func (s *Scheduler) watchDeadline(ctx context.Context) (missed func() error) {
-	deadline, ok := ctx.Deadline()
-	if !ok || !isRealTime(deadline) || isRealTime(s.cfg.start) || s.cfg.inBubble ||
-		ctx.Err() != nil || ctx.Value(outerDeadline{}) == deadline {
+func (s *Scheduler) watchDeadline(ctx context.Context, w *wait) (missed func() error) {
+	if !w.sleeping {
+		s.noteGuard(ctx)
+	}
+	deadline, ok := s.unguardedDeadline(ctx)
+	if !ok || ctx.Err() != nil {
 		return func() error { return nil }
 	}
 	due := s.latestDue(deadline)

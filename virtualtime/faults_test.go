@@ -149,6 +149,16 @@ func TestAScriptReportsAFault(t *testing.T) {
 	}), "InBubble")
 }
 
+func TestADeadlineAroundTheTestsOwnSleepIsAFault(t *testing.T) {
+	assert.Contains(t, failureOf(t, func(tb testing.TB) {
+		virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			_ = scheduler.Sleep(ctx, time.Hour)
+		})
+	}), "InBubble")
+}
+
 func TestWithNoTestToFailAWaitReturnsTheFault(t *testing.T) {
 	ctx, cancel := context.WithTimeout(virtualtime.New().Context(t.Context()), time.Minute)
 	defer cancel()
@@ -173,6 +183,52 @@ func TestADeadlineFromOutsideVirtualTimeIsNoFault(t *testing.T) {
 	defer cancel()
 	virtualtime.Verify(t, flux.Delay(time.Hour), virtualtime.WithContext(guard)).ExpectNext(0).ExpectComplete()
 	assert.NoError(t, scheduler.Sleep(virtualtime.New().Context(guard), time.Hour))
+}
+
+func TestAGuardThatTheTestSetsInsideRunIsNoFault(t *testing.T) {
+	sleep := func(ctx context.Context) (int, error) { return 0, scheduler.Sleep(ctx, time.Hour) }
+	for name, test := range map[string]func(*testing.T, context.Context, *virtualtime.Scheduler){
+		"terminal": func(t *testing.T, guard context.Context, _ *virtualtime.Scheduler) {
+			_, err := flux.Concat(flux.Delay(time.Hour), flux.FromFunc(sleep), flux.Go(sleep)).Collect(guard)
+			assert.NoError(t, err)
+		},
+		"terminal that sleeps as it subscribes": func(t *testing.T, guard context.Context, _ *virtualtime.Scheduler) {
+			_, err := flux.FromFunc(sleep).Collect(guard)
+			assert.NoError(t, err)
+		},
+		"script": func(t *testing.T, guard context.Context, _ *virtualtime.Scheduler) {
+			virtualtime.Verify(t, flux.Go(sleep), virtualtime.WithContext(guard)).ExpectNext(0).ExpectComplete()
+		},
+		"task": func(t *testing.T, guard context.Context, vt *virtualtime.Scheduler) {
+			require.NoError(t, vt.Schedule(guard, func(ctx context.Context) { assert.NoError(t, scheduler.Sleep(ctx, time.Hour)) }))
+			vt.Advance(time.Hour)
+		},
+		"handler": func(t *testing.T, guard context.Context, vt *virtualtime.Scheduler) {
+			assert.Equal(t, time.Hour, timeOfHandle(guard, vt, func(ctx context.Context) { _, _ = sleep(ctx) }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+				guard, cancel := context.WithTimeout(ctx, time.Minute)
+				defer cancel()
+				test(t, guard, vt)
+			})
+		})
+	}
+}
+
+func TestAGuardHidesNoDeadlineUnderIt(t *testing.T) {
+	assert.Contains(t, failureOf(t, func(tb testing.TB) {
+		virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
+			guard, cancel := context.WithTimeout(ctx, 10*time.Minute)
+			defer cancel()
+			_, _ = flux.FromFunc(func(ctx context.Context) (int, error) {
+				ctx, cancel := context.WithTimeout(ctx, time.Minute)
+				defer cancel()
+				return 0, scheduler.Sleep(ctx, time.Hour)
+			}).Collect(guard)
+		})
+	}), "InBubble")
 }
 
 func TestOneGoroutineAtATimeIsNoFault(t *testing.T) {

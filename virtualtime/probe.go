@@ -94,6 +94,7 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 		panic(function + ": the context has a Scheduler already, so give InBubble to that")
 	} else {
 		p.vt = (*Scheduler)(r)
+		p.vt.noteGuard(cfg.ctx)
 	}
 	p.lane = (*runtime)(p.vt).NewTimers(nil)
 	return p

@@ -38,6 +38,7 @@ type Scheduler struct {
 	ended     []*wait
 	waitsMade uint64
 	deadlines map[time.Time]time.Duration // see latestDue
+	guards    map[time.Time]bool          // see noteGuard
 	random    *rand.Rand
 	order     *order // nil unless exploring
 	ran       int
@@ -64,6 +65,7 @@ func newScheduler(t testing.TB, cfg config, order *order) *Scheduler {
 		pools:     map[*env.Pool]*virtualPool{},
 		waits:     map[*wait]bool{},
 		deadlines: map[time.Time]time.Duration{},
+		guards:    map[time.Time]bool{},
 		random:    newRandom(cfg.seed, jitterStream),
 		order:     order,
 	}
@@ -79,7 +81,8 @@ func newScheduler(t testing.TB, cfg config, order *order) *Scheduler {
 
 // Context returns parent with this Scheduler as its clock.
 func (s *Scheduler) Context(parent context.Context) context.Context {
-	return env.WithRuntime(withOuterDeadline(parent), (*runtime)(s))
+	s.noteGuard(parent)
+	return env.WithRuntime(parent, (*runtime)(s))
 }
 
 // Schedule runs task at the current instant, after what is already due.

@@ -63,7 +63,7 @@ func asParked(task env.Task) *wait {
 func (s *Scheduler) await(ctx context.Context, w *wait) error {
 	var gaveUp error
 	if w.cancelled = ctx.Done(); !w.isOver() {
-		missedDeadline := s.watchDeadline(ctx)
+		missedDeadline := s.watchDeadline(ctx, w)
 		gaveUp = s.mode.await(ctx, w)
 		if err := missedDeadline(); err != nil {
 			return err
@@ -113,8 +113,8 @@ func (s *Scheduler) sleep(ctx context.Context, d time.Duration) error {
 
 // watch runs fn as a task once ctx has ended, unless stop is called first.
 func (s *Scheduler) watch(ctx context.Context, fn func()) (stop func() bool) {
-	missedDeadline := s.watchDeadline(ctx)
 	w := &wait{cancelled: ctx.Done(), watcher: fn}
+	missedDeadline := s.watchDeadline(ctx, w)
 	stopWatching := s.mode.watch(ctx, w)
 	return func() bool {
 		_ = missedDeadline() // It fails the test. There is no caller to return it to.
