@@ -14,13 +14,13 @@ import (
 // All returns an iterator that subscribes each time it is ranged over. An error
 // comes once, last, with a zero value. Leaving the loop cancels the pipeline.
 //
-// Demand: a source that answers at once is asked for one value per turn of the
-// loop. One that answers later is prefetched, up to 256 values.
+// Demand: a source that emits as soon as it is asked is asked for one value for each
+// iteration of the loop. From a source that emits later, up to 256 values are prefetched.
 //
-// The loop cannot turn while a source is blocking its goroutine, as [FromSeq] may.
+// The loop cannot go on while a source is blocking its goroutine, as [FromSeq] may.
 // [Generate] and [FromSeq2] have goroutines of their own, and the loop ends only when
-// they have returned. If a resource of [Using] fails to be released after the loop
-// has been left, the error is logged.
+// they have returned. If a resource of [Using] fails to be released after the loop has
+// been left, the error is logged.
 //
 // Reactor: Flux.toIterable.
 func (f Flux[T]) All(ctx context.Context) iter.Seq2[T, error] {

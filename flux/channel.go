@@ -15,8 +15,8 @@ import (
 //
 // To test with a channel in virtual time, use the option virtualtime.InBubble.
 //
-// Demand: it receives only values that have been requested, and leaves the rest
-// in ch. That ch is closed is therefore noticed only with demand.
+// Demand: it receives only values that have been requested, and leaves the rest in ch. It
+// therefore notices that ch is closed only while there is demand.
 //
 // Termination: completes when ch is closed. Cancelling stops the receiving.
 //

@@ -16,8 +16,8 @@ import (
 // else, are not reported. Nor are those inside a group or window that was emitted
 // complete and never subscribed: they belong to whoever received it.
 //
-// Hooks add up: one for each type, say. A hook may be called from any goroutine,
-// and shortly after the pipeline's ending. Its panic is logged.
+// A context can have several hooks, such as one for each type. A hook may be called from
+// any goroutine, even shortly after the pipeline has ended. Its panic is logged.
 //
 // Reactor: Flux.doOnDiscard.
 func WithDiscard[T any](ctx context.Context, hook func(T)) context.Context {

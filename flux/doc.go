@@ -7,9 +7,9 @@
 // or a callback ([Flux.ForEach]). A running operator is a stage. Stages call each other
 // directly, so there is no goroutine or channel for each.
 //
-// Any function that is given to Sluice may block. It holds up its own goroutine and
-// whatever that would do next, but no timer, timeout or cancel, and no value that is
-// already past it.
+// Any function that is given to Sluice may block. It holds up its own goroutine, and
+// whatever that goroutine would do next. It does not delay a timer, a timeout, a cancel,
+// or a value that is already past it.
 //
 // # Terms
 //
@@ -38,7 +38,12 @@
 //
 // # Diagrams
 //
-// In a diagram each column is one tick of time. A letter or digit is a value,
-// [ab] is a slice, | is completion, # an error and ! a cancel. Signals in
-// parentheses share the tick of the opening parenthesis.
+// In a diagram each column is one tick of time. A letter or digit is a value, [ab] is a
+// slice, | is completion, # an error and ! a cancel. A signal is a value or an ending.
+// Signals in parentheses share the tick of the opening parenthesis.
+//
+// Under a diagram, the note on demand says how much is requested from the source. "Passed
+// on" means exactly what the subscriber requested. The note on termination says how the
+// Flux ends. The last note gives the name in Project Reactor, the Java library that
+// Sluice follows.
 package flux

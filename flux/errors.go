@@ -19,7 +19,7 @@ var (
 	// ErrRetriesExhausted means that a retry policy gave up. The error that
 	// matches it also wraps the last failure.
 	ErrRetriesExhausted = errors.New("retries exhausted")
-	// ErrEmpty means that BlockFirst or BlockLast found no value.
+	// ErrEmpty means that a Flux had no value where one was needed, as in BlockFirst.
 	ErrEmpty = errors.New("flux: completed without a value")
 )
 

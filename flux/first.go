@@ -33,7 +33,8 @@ func FirstWithValue[T any](sources ...Flux[T]) Flux[T] {
 	return firstOf(sources, true)
 }
 
-// FirstWithSignal is [FirstWithValue] in which completing or failing also wins.
+// FirstWithSignal is like [FirstWithValue], but a source also wins by being the first to
+// complete or fail.
 //
 //	first:  ---a-|
 //	second: -#

@@ -33,9 +33,9 @@ func Go[T any](fn func(context.Context) (T, error)) Flux[T] {
 	return call(nil, fn)
 }
 
-// FromFunc is [Go] with no goroutine, for a function that returns quickly. While fn
-// blocks, the goroutine that asked for its value can do nothing else, such as
-// subscribe to the next source of a Merge or return from a terminal.
+// FromFunc is like [Go], but starts no goroutine. It is for a function that returns
+// quickly. While fn blocks, the goroutine that asked for its value can do nothing else,
+// such as subscribe to the next source of a Merge or return from a terminal.
 //
 //	result: (a|)
 //
@@ -49,7 +49,7 @@ func FromFunc[T any](fn func(context.Context) (T, error)) Flux[T] {
 	return call(scheduler.Immediate(), fn)
 }
 
-// FromFuncOn is [Go] with the call made on s, which can limit how many run at once.
+// FromFuncOn is like [Go], but makes the call on s, which can limit how many run at once.
 // A terminal does not wait for a call that has been cancelled.
 //
 //	result: (a|)

@@ -36,8 +36,8 @@ func Generate[T any](fn func(ctx context.Context, emit func(T) error) error) Flu
 }
 
 // FromSeq2 is [Generate] for an iterator of values and errors. It ends at the first
-// error. The iterator is given no context, so after a cancel the terminal waits for
-// its next value; to pass it one, range over it in Generate.
+// error. The iterator is given no context, so after a cancel the terminal waits for its
+// next value. If it needs a context, make it and range over it inside [Generate].
 //
 //	result: (ab|)
 //

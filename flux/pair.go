@@ -26,8 +26,8 @@ func Zip[A, B, R any](a Flux[A], b Flux[B], combine func(A, B) R) Flux[R] {
 	return pairUp(a, b, combine, false)
 }
 
-// CombineLatest combines the latest values of a and b, each time that either
-// emits once both have.
+// CombineLatest waits until a and b have each emitted a value. From then on, it combines
+// their latest values each time that either emits.
 //
 //	first:  -a------b---------|
 //	second: ---1---------2------|

@@ -27,10 +27,13 @@ import (
 // transaction with BlockLast. A Timeout below Using cancels it and does not wait. If
 // a retry must wait for the release, put the Timeout inside use.
 //
-// A value that is passing down from use holds the resource too. So if what follows a
-// Take needs the resource back, it must not block that goroutine: use [Go] and not
-// [FromFunc]. A source above Share or Cache belongs to no one subscriber, and release
-// does not wait for it.
+// The resource is also held for as long as the stages below are being called with one of
+// its values. Suppose that a Take follows Using, and a later step waits for the same
+// resource, such as a pool's only connection. That step must run in [Go]: in [FromFunc]
+// it would block the call that still holds the resource.
+//
+// release does not wait for a source above Share or Cache, which other subscribers may
+// share.
 //
 // Demand: passed on. acquire is called on subscription.
 //

@@ -121,10 +121,10 @@ func OnErrorMap[T any](fn func(error) error) flux.Operator[T, T] {
 //	source: -a-b-c-|
 //	result: -A---C-|
 //
-// It covers its own chain, rails included, up to the nearest Retry or OnError
-// operator. An inner Flux that fails counts as one skipped value, and the stages
-// inside it are not touched. fn may be called from several goroutines at once, and
-// its panic is logged.
+// It covers the stages above it, including the rails of a [ParallelFlux], as far up as
+// the nearest Retry or OnError operator. An inner Flux that fails counts as one skipped
+// value, and the stages inside it are not touched. fn may be called from several
+// goroutines at once, and its panic is logged.
 //
 // Demand: passed on, with one more for each value skipped.
 //

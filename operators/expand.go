@@ -10,9 +10,10 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// Expand emits the values of the source, and then plays next of every value that it
-// has emitted, oldest first and one at a time. That follows a chain of pages to its
-// end, or walks a tree breadth first. next returns flux.Empty where there is no more.
+// Expand emits the values of the source. It then calls next with each value that it has
+// emitted, oldest first, and plays the resulting Fluxes one at a time. Their values are
+// expanded in the same way. That follows a chain of pages to its end, or walks a tree
+// breadth first. next returns flux.Empty where there is no more.
 //
 //	source:  -a|
 //	next(a):   -b-c|

@@ -25,14 +25,15 @@ const (
 //	source: -1-2-3-4-|
 //	result: ---------([13][24]|)
 //
-// When a group is cancelled, the next value of its key opens a fresh one. So do
-// the values still in its queue, unless it had taken none at all or GroupBy has
-// ended: then they are discarded. To free idle keys, see [WhileIdle].
+// When a group is cancelled, the next value of its key opens a fresh group. The values
+// that were still in its queue move to a fresh group too. They are discarded instead if
+// the cancelled group's subscriber had taken no value at all, or if GroupBy has ended. To
+// free idle keys, see [WhileIdle].
 //
-// Demand: prefetches 256 values for all the groups together, so one group that
-// stops requesting soon holds up the rest. [FlatMap] takes any number of groups.
-// Values of groups that nobody has subscribed to wait apart, and 65,536 of them
-// pause the source.
+// Demand: prefetches 256 values for all the groups together, so one group that stops
+// requesting soon holds up the rest. [FlatMap] takes any number of groups. Values of
+// groups that nobody has subscribed to do not count towards the 256. Once 65,536 of those
+// are waiting, the source is paused.
 //
 // Termination: the source's ending goes to each group, in the order of their last
 // values, and to the result; completion waits for the subscribed groups. If the

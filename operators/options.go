@@ -45,8 +45,9 @@ func (p prefetch) size() int64                          { return int64(p) }
 func (p prefetch) applyToMerge(cfg *stream.MergeConfig) { cfg.Prefetch = p.size() }
 func (p prefetch) applyToGroupBy(cfg *groupByConfig)    { cfg.prefetch = p.size() }
 
-// StallLimit sets how long [GroupBy] may be held up by groups that nobody takes
-// before it fails. The default is 30 s; math.MaxInt64 means no limit.
+// StallLimit sets how long [GroupBy] waits for its groups to be requested and subscribed,
+// once it can go no further without that. It then fails. The default is 30 s;
+// math.MaxInt64 means no limit.
 func StallLimit(d time.Duration) GroupByOption {
 	check.Positive("operators.StallLimit", "d", d)
 	return stallLimit(d)

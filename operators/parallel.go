@@ -25,8 +25,9 @@ type feed interface {
 	Cancel()
 }
 
-// Parallel shares the values among that many rails, or one for each core if it is 0. It
-// starts no goroutine: follow it with [RunOn]. With each rail collected:
+// Parallel splits the source into rails, which are Fluxes that each get a share of the
+// values. If rails is 0, there is one for each core. It starts no goroutine: follow it
+// with [RunOn]. With each rail collected:
 //
 //	source: -a-b-c-d-|
 //	result: ---------([ac][bd]|)

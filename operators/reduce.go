@@ -10,9 +10,9 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// Reduce folds the values into seed, and emits the result when the source
-// completes. Every subscription starts from seed, so fn must not change what
-// seed refers to. Here it adds, from 0:
+// Reduce keeps a running result, which starts as seed and is updated by fn for each
+// value. It emits that result when the source completes. Every subscription starts from
+// seed, so fn must not change what seed refers to. Here it adds, from 0:
 //
 //	source: -1-2-3-|
 //	result: -------(6|)
@@ -98,8 +98,8 @@ func (r *reduce[T, A]) OnComplete() {
 
 func (r *reduce[T, A]) Stop() { r.halted.Store(true) }
 
-// Scan emits seed, and then the result of folding in each value. Here it adds,
-// from 0:
+// Scan is like [Reduce], but emits seed and then the running result after each value.
+// Here it adds, from 0:
 //
 //	source: --1-2-3-|
 //	result: 0-1-3-6-|

@@ -34,8 +34,9 @@ func SampleTimeout[T any](quiet time.Duration) flux.Operator[T, T] {
 type SampleConfig[T any] struct {
 	// Quiet is how long a value must stay the latest to fall due.
 	Quiet time.Duration
-	// MaxWait makes the latest value due this long after the first that has not
-	// been emitted, even if the source is not quiet. 0 means no limit.
+	// MaxWait limits how long newer values can put off emitting. This long after the first
+	// value of a burst, the latest falls due even if the source is not quiet. 0 means no
+	// limit.
 	MaxWait time.Duration
 	// Merge makes one value of the waiting one and the next. Without it the next
 	// replaces the waiting one.
@@ -46,15 +47,16 @@ type SampleConfig[T any] struct {
 	// Arrival is when a value came, for one that may have been queued on its way
 	// here. Its waits count from then, or from now if it is the zero time.
 	Arrival func(T) time.Time
-	// InOrder promises that nothing below this stage blocks, as when PublishOn comes
-	// next. Values of such stages in one pipeline then leave strictly in due order.
-	// Without it, a goroutine that is kept waiting for a core may be overtaken. If
-	// the promise is broken, all the pipeline's timers wait for the call that blocks.
+	// InOrder promises that nothing below this stage blocks, as when PublishOn comes next.
+	// All such stages in one pipeline then emit strictly in the order that their values fall
+	// due. Without it, a later value may overtake one whose goroutine is waiting for a core.
+	// If the promise is broken, all the pipeline's timers wait for the call that blocks.
 	InOrder bool
 }
 
-// SampleTimeoutWith is [SampleTimeout] with a bound on the wait, and a say in what
-// becomes of replaced values. With a Quiet of 3 ticks and a MaxWait of 5:
+// SampleTimeoutWith is [SampleTimeout] with more settings: it can limit the wait, and
+// merge or report the values that are replaced. With a Quiet of 3 ticks and a MaxWait of
+// 5:
 //
 //	source: -a-b-c-d-e------|
 //	result: ------c-----e---|

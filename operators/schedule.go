@@ -27,8 +27,10 @@ const (
 //	source: -a-b-|
 //	result: -a-b-|
 //
-// Demand: prefetches 256 values; see [Prefetch]. It asks for more from another
-// goroutine, so a source that blocks does not hold up the values that are queued.
+// Demand: prefetches 256 values; see [Prefetch]. It asks for more from another goroutine,
+// so a source that blocks does not hold up the values that are queued. On
+// [scheduler.Immediate], or with a Prefetch of 1 on a pool of several workers, it asks
+// from the goroutine that delivers.
 //
 // Termination: every ending, an error too, follows the queued values. If s refuses
 // a task, the Flux fails at once with that error and the source is cancelled.

@@ -41,8 +41,9 @@ func WhileIdle() TimeoutOption { return whileIdle }
 //	source: -a-b-----c-|
 //	result: -a-b--#
 //
-// A value that races the deadline is either delivered or discarded. If the source
-// is a group's own Flux, it goes to a fresh group instead of being discarded.
+// A value that races the deadline is either delivered or discarded. If Timeout is applied
+// directly to a group of [GroupBy], that value goes to a fresh group instead of being
+// discarded.
 //
 // Demand: passed on. Time without demand counts too, unless [WhileRequested] is given.
 //

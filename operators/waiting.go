@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// DelayUntil emits each value once fn of it has completed. It takes one value at a
-// time, and discards whatever fn's Flux emits.
+// DelayUntil calls fn with each value, and emits the value once the Flux that fn returns
+// has completed. It takes one value at a time, and discards whatever fn's Flux emits.
 //
 //	source: -a-b-----|
 //	fn(a):   -1-|

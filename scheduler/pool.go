@@ -25,9 +25,9 @@ type option func(*env.Limits)
 
 func (o option) applyTo(l *env.Limits) { o(l) }
 
-// QueueCap makes [Pool.Schedule] refuse a task once n are waiting for a worker.
-// By default there is no limit. An operator's own wake-ups are never refused,
-// as it has at most one waiting per subscription.
+// QueueCap makes [Pool.Schedule] refuse a task once n are waiting for a worker. By
+// default there is no limit. The task with which an operator such as PublishOn delivers
+// its queue is never refused, as each subscription has at most one waiting.
 func QueueCap(n int) Option {
 	check.NotNegative("scheduler.QueueCap", "n", n)
 	return option(func(l *env.Limits) { l.QueueCap = n })

@@ -36,11 +36,11 @@ type Timer struct {
 // AfterFunc calls fn with ctx once d has passed on the clock of ctx. Only
 // [Timer.Stop] prevents the call; the end of ctx does not.
 //
-// The calls that are arranged with one pipeline's context start in due order and
-// run one at a time, except while one of them waits in [Await] or [Sleep]. If fn
-// blocks in any other way, it delays those calls, but not the operators' timers.
-// A call that has waited goes on only when no other is running, so it must not hold,
-// while it waits, a lock that the others take.
+// The calls that are arranged with one pipeline's context start in due order and run one
+// at a time, except while one of them waits in [Await] or [Sleep]. If fn blocks in any
+// other way, it delays those calls, but not the operators' timers. A call that has waited
+// in Await or Sleep goes on only when no other call is running. If it holds a lock during
+// that wait, and another call needs the lock, they deadlock.
 func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *Timer {
 	check.NotNil("scheduler.AfterFunc", "fn", fn != nil)
 	e := env.Of(ctx)
@@ -89,7 +89,7 @@ func (w wakeUp) NeverBlocks() bool { return true }
 // Await waits until done is closed. If ctx ends first, it returns
 // [context.Cause] of ctx.
 //
-// In virtual time, a task that calls Await is parked while others run. In the
-// test's own goroutine Await drives the clock, and if done can never be closed
-// it returns an error that says what is stuck.
+// In virtual time, a task that calls Await lets other tasks run while it waits. In the
+// test's own goroutine, Await moves the clock, and if done can never be closed it returns
+// an error that says what is stuck.
 func Await(ctx context.Context, done <-chan struct{}) error { return env.Await(ctx, done) }

@@ -70,10 +70,10 @@ func NewUnicast[T any](buffer int) *Sink[T] {
 // and begins each subscription with them. While it has no subscriber, values go
 // straight to that history, and the buffer stays empty.
 //
-// Demand: as [NewMulticast]. A subscriber holds the others back until it has
-// caught up. A value joins the history only when it leaves the buffer, so while one
-// subscriber is stalled, a newcomer does not get the latest values. [NewBroadcast] has
-// no such coupling.
+// Demand: as [NewMulticast]. A subscriber holds the others back until it has caught up. A
+// value joins the history only when it leaves the buffer, so while one subscriber is
+// stalled, a newcomer does not get the latest values. In [NewBroadcast], subscribers do
+// not affect each other.
 //
 // Termination: the sink's ending follows the buffered values. A subscriber that
 // comes later gets the history and then that ending.
@@ -128,15 +128,17 @@ func NewOne[T any]() *Sink[T] {
 	return &Sink[T]{kind: &broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Buffer: 1, Inline: true, Shared: true}}}
 }
 
-// Emit accepts v, and waits for room if the buffer is full. A large buffer wakes those
-// that wait only once up to 32 places are free, or its subscribers have stopped taking values.
+// Emit accepts v, and waits for room if the buffer is full. While values keep leaving, a
+// waiting call is woken only once a 32nd of the buffer, or 32 places if that is less, is
+// free. It is also woken when the subscribers stop taking values.
 //
 // It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
 // while there is no room. After an error the value has not been accepted.
 func (s *Sink[T]) Emit(ctx context.Context, v T) error { return s.kind.emit(ctx, v) }
 
-// TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room,
-// but may deliver other callers' values for as long as they come and are requested.
+// TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room. It
+// may, however, be the call that runs the subscribers, and it then returns only when no
+// value is left to deliver, including those of other callers.
 func (s *Sink[T]) TryEmit(v T) error { return s.kind.tryEmit(v) }
 
 // Complete closes the sink. Its Flux completes after the buffered values.
