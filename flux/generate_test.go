@@ -84,7 +84,7 @@ func TestEveryTerminalWaitsForTheNewSources(t *testing.T) {
 	for name, run := range terminals {
 		t.Run(name, func(t *testing.T) {
 			onBothClocks(t, func(t *testing.T, c testClock) {
-				slow := func(context.Context) (int, error) { c.block(time.Minute); return 0, nil }
+				slow := func(context.Context) (int, error) { c.block(time.Minute); return 0, nil } //nolint:unparam // Go and Using need the error.
 				for _, source := range []flux.Flux[int]{
 					flux.Go(slow),
 					c.counting(0, time.Minute),

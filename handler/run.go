@@ -59,7 +59,7 @@ func newRun(ctx context.Context, c *core) *run {
 
 // start returns the Flux of the run, whose end abandons all that is pending.
 func (r *run) start(accepted flux.Flux[*event]) flux.Flux[*event] {
-	stages, cancelCalls := context.WithCancel(r.ctx)
+	stages, cancelCalls := context.WithCancel(r.ctx) //nolint:gosec // It is called through onEnd.
 	r.onEnd = []func(){cancelCalls, r.toggle.onEnable.add(r.gate.catchUp)}
 	r.log.open()
 	cores := coresOf(r.ctx)

@@ -87,6 +87,7 @@ func TestEachBlockedTimerCostsTheOthersAMillisecondUnlessItIsOrderly(t *testing.
 			pipeline.After(&env.Timer{Task: task}, 10*time.Millisecond)
 		}
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		assert.InDelta(t, 13, l.at["after two"], 1)
 		assert.Equal(t, l.at["after two"]+1000, l.at["after an orderly one"])
 	})

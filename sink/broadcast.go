@@ -13,17 +13,17 @@ type broadcast[T any] struct {
 	single bool // the first value completes it
 }
 
-func (b *broadcast[T]) emit(_ context.Context, v T) error { return b.tryEmit(v) }
+func (b *broadcast[T]) Emit(_ context.Context, v T) error { return b.TryEmit(v) }
 
-func (b *broadcast[T]) tryEmit(v T) error {
+func (b *broadcast[T]) TryEmit(v T) error {
 	if !b.out.Emit(v, b.single) {
 		return ErrClosed
 	}
 	return nil
 }
 
-func (b *broadcast[T]) close(err error) { b.out.End(err) }
+func (b *broadcast[T]) Close(err error) { b.out.End(err) }
 
-func (b *broadcast[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+func (b *broadcast[T]) Attach(ctx context.Context, down flux.Subscriber[T]) {
 	b.out.Join(ctx, down).Open()
 }

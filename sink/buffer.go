@@ -39,7 +39,7 @@ func newBuffer[T any](constructor string, size int) *buffer[T] {
 	return b
 }
 
-func (b *buffer[T]) emit(ctx context.Context, v T) error {
+func (b *buffer[T]) Emit(ctx context.Context, v T) error {
 	if b.Pass(v) {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (b *buffer[T]) emit(ctx context.Context, v T) error {
 	return b.offerAndUnlock(v)
 }
 
-func (b *buffer[T]) tryEmit(v T) error {
+func (b *buffer[T]) TryEmit(v T) error {
 	if b.Pass(v) {
 		return nil
 	}
@@ -103,7 +103,7 @@ func (b *buffer[T]) wakeEmitters() {
 	}
 }
 
-func (b *buffer[T]) close(err error) {
+func (b *buffer[T]) Close(err error) {
 	b.Lock()
 	b.End(err)
 	b.wakeEmitters()
@@ -111,7 +111,7 @@ func (b *buffer[T]) close(err error) {
 }
 
 // Stop implements stream.Stage.
-func (b *buffer[T]) Stop() { b.close(nil) }
+func (b *buffer[T]) Stop() { b.Close(nil) }
 
 // Claim implements stream.Stage.
 func (b *buffer[T]) Claim() bool {
@@ -141,7 +141,7 @@ func (b *buffer[T]) Claim() bool {
 	return true
 }
 
-func (b *buffer[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+func (b *buffer[T]) Attach(ctx context.Context, down flux.Subscriber[T]) {
 	b.Lock()
 	if b.exclusive && b.subscribed {
 		b.Unlock()

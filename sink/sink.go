@@ -31,10 +31,10 @@ type Sink[T any] struct {
 // kind is what differs between sinks whose subscribers share a queue and those where
 // each has its own.
 type kind[T any] interface {
-	emit(ctx context.Context, v T) error
-	tryEmit(v T) error
-	close(err error)
-	attach(ctx context.Context, down flux.Subscriber[T])
+	Emit(ctx context.Context, v T) error
+	TryEmit(v T) error
+	Close(err error)
+	Attach(ctx context.Context, down flux.Subscriber[T])
 }
 
 // NewMulticast returns a sink that gives each value to all its subscribers of the
@@ -134,22 +134,22 @@ func NewOne[T any]() *Sink[T] {
 //
 // It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
 // while there is no room. After an error the value has not been accepted.
-func (s *Sink[T]) Emit(ctx context.Context, v T) error { return s.kind.emit(ctx, v) }
+func (s *Sink[T]) Emit(ctx context.Context, v T) error { return s.kind.Emit(ctx, v) }
 
 // TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room. It
 // may, however, be the call that runs the subscribers, and it then returns only when no
 // value is left to deliver, including those of other callers.
-func (s *Sink[T]) TryEmit(v T) error { return s.kind.tryEmit(v) }
+func (s *Sink[T]) TryEmit(v T) error { return s.kind.TryEmit(v) }
 
 // Complete closes the sink. Its Flux completes after the buffered values.
-func (s *Sink[T]) Complete() { s.kind.close(nil) }
+func (s *Sink[T]) Complete() { s.kind.Close(nil) }
 
 // Fail closes the sink. Its Flux fails with err after the buffered values. Only
 // the first call of Complete or Fail counts.
 func (s *Sink[T]) Fail(err error) {
 	check.NotNil("sink.Sink.Fail", "err", err != nil)
-	s.kind.close(err)
+	s.kind.Close(err)
 }
 
 // Flux returns the subscribers' end of the sink.
-func (s *Sink[T]) Flux() flux.Flux[T] { return flux.New(s.kind.attach) }
+func (s *Sink[T]) Flux() flux.Flux[T] { return flux.New(s.kind.Attach) }

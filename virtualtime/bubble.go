@@ -42,7 +42,7 @@ const lastYear = 2262
 var errWaitInProgress = errors.New("virtualtime.InBubble: another goroutine is in synctest.Wait, which allows only one; " +
 	"call Scheduler.Advance(0) in its place, and let scripts that overlap share one Scheduler through WithContext")
 
-func newBubble(s *Scheduler, t testing.TB) *bubble {
+func newBubble(t testing.TB, s *Scheduler) *bubble {
 	if !waitForOthers() && isRealTime(time.Now()) {
 		panic("virtualtime.InBubble: the test must be inside synctest.Test")
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,16 +39,16 @@ func TestInABubbleThereIsOneClock(t *testing.T) {
 
 func TestAdvanceWaitsForTheUsersGoroutines(t *testing.T) {
 	runInBubble(t, func(t *testing.T, _ context.Context, vt *virtualtime.Scheduler) {
-		steps := 0
+		var steps atomic.Int32
 		go func() {
-			steps++
+			steps.Add(1)
 			time.Sleep(time.Second)
-			steps++
+			steps.Add(1)
 		}()
 		vt.Advance(0)
-		assert.Equal(t, 1, steps)
+		assert.EqualValues(t, 1, steps.Load())
 		vt.Advance(time.Second)
-		assert.Equal(t, 2, steps)
+		assert.EqualValues(t, 2, steps.Load())
 	})
 }
 
@@ -214,7 +215,10 @@ func TestAnIteratorMaySleepForTheGoroutineThatAsked(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 			slow := flux.FromSeq(func(yield func(int) bool) {
-				for i := 0; scheduler.Sleep(ctx, time.Second) == nil && yield(i); i++ {
+				for i := 0; scheduler.Sleep(ctx, time.Second) == nil; i++ {
+					if !yield(i) {
+						return
+					}
 				}
 			})
 			_, err := slow.BlockFirst(ctx)

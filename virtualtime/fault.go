@@ -140,4 +140,4 @@ const keptDeadlines = 1 << 16
 
 // isRealTime reports whether t comes from the machine's clock, which alone gives it a
 // monotonic reading. The virtual clock and that of a synctest bubble do not.
-func isRealTime(t time.Time) bool { return t != t.Round(0) } //nolint:staticcheck // Equal ignores that reading.
+func isRealTime(t time.Time) bool { return t != t.Round(0) }

@@ -70,7 +70,7 @@ func newScheduler(t testing.TB, cfg config, order *order) *Scheduler {
 		order:     order,
 	}
 	if cfg.inBubble {
-		b := newBubble(s, t)
+		b := newBubble(t, s)
 		s.mode, s.cfg.start = b, b.start
 		b.startDriver()
 	} else {

@@ -74,7 +74,7 @@ func (c client) copyTo(path string) flux.Flux[int] {
 			if err := file.Close(); cause != nil || err != nil {
 				return errors.Join(err, os.Remove(file.Name()))
 			}
-			return os.Rename(file.Name(), path)
+			return os.Rename(file.Name(), path) //nolint:gosec // Whoever runs the program chooses the path.
 		},
 	)
 }

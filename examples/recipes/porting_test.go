@@ -162,7 +162,7 @@ func TestAChainOfMonos(t *testing.T) {
 	findUser := func(name string) flux.Flux[string] {
 		return flux.Just("ada").Transform(operators.Filter(func(known string) bool { return known == name }))
 	}
-	countOrders := func(_ context.Context, user string) (int, error) { return len(user), nil }
+	countOrders := func(ctx context.Context, user string) (int, error) { return len(user), ctx.Err() }
 	ordersOf := func(ctx context.Context, name string) (int, error) {
 		orders, err := flux.Pipe3(findUser(name),
 			operators.SwitchIfEmpty(flux.Error[string](errNoUser)),

@@ -51,7 +51,7 @@ func (l ledger) add(account string, amount int) flux.Flux[int] {
 }
 
 func showTransaction(ctx context.Context, out io.Writer) error {
-	begin := func(context.Context) (ledger, error) { return ledger{out}, nil }
+	begin := func(ctx context.Context) (ledger, error) { return ledger{out}, ctx.Err() }
 	transfer := func(from, to string) error {
 		_, err := inTransaction(begin, func(tx ledger) flux.Flux[int] {
 			return tx.add(from, -5).Transform(operators.Then[int](tx.add(to, 5)))

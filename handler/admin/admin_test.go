@@ -232,7 +232,7 @@ func TestATrustedOriginCanSwitchThroughAProxyThatRewritesHost(t *testing.T) {
 	assert.Regexp(t, public+".*TrustedOrigins", w.Body.String())
 
 	options := admin.Options{TrustedOrigins: []string{"http://OPS.test:8080"}}
-	guarded, err := options.New(requirePassword("open sesame"), switches, fake{name: "a"})
+	guarded, err := options.New(requirePassword("another password"), switches, fake{name: "a"})
 	require.NoError(t, err)
 	assert.Equal(t, http.StatusUnauthorized, send(guarded, "POST", "/", `disable="a"`, "Origin", public).Code)
 	h, err := options.New(admin.NoAuthoriser, switches, fake{name: "a"})

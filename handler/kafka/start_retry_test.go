@@ -32,7 +32,7 @@ func fewRetries() kgo.Opt { return kgo.RequestRetries(1) }
 
 func TestPartitionThatCannotStartLeavesTheRunningOnesAlone(t *testing.T) {
 	for key, code := range map[kmsg.Key]*kerr.Error{
-		kmsg.ListOffsets: kerr.LeaderNotAvailable, kmsg.OffsetCommit: kerr.RequestTimedOut,
+		kmsg.ListOffsets: kerr.LeaderNotAvailable, kmsg.OffsetCommit: kerr.CoordinatorLoadInProgress,
 	} {
 		t.Run(key.Name(), func(t *testing.T) {
 			c := newCluster(t, 1)
@@ -105,10 +105,10 @@ func TestTopicThatIsDeletedDuringAStartIsReadOnceItIsBack(t *testing.T) {
 func TestNothingIsReadUntilTheStartIsCommitted(t *testing.T) {
 	c := newCluster(t, 1)
 	c.send(0, "a=old")
-	mend := c.refuse(kmsg.OffsetCommit, 0, kerr.RequestTimedOut)
+	mend := c.refuse(kmsg.OffsetCommit, 0, kerr.CoordinatorLoadInProgress)
 	r := c.newRig(atEnd(), fewRetries())
 	r.cfg.Source.CommitInterval = time.Hour
-	r.start().awaitLog("REQUEST_TIMED_OUT")
+	r.start().awaitLog("COORDINATOR_LOAD_IN_PROGRESS")
 	c.send(0, "a=1")
 	r.awaitHeartbeats()
 	require.Empty(t, r.calls())

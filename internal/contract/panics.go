@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/sluice/sluice/flux"
 )
@@ -19,6 +20,7 @@ func courses() []func(*trial) *probe {
 		func(x *trial) *probe {
 			p := x.play(&probe{}, x.emit)
 			x.drain(p).cancel()
+			synctest.Wait() // A cancel may start a function on another goroutine, as in Using.
 			return p
 		},
 	}

@@ -38,7 +38,7 @@ func (e *Env) Cause() error {
 // WithCancel makes the context for a call of a user's function. Every context that
 // a stage cancels is made here.
 func WithCancel(parent context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(parent) //nolint:gosec // The caller cancels it.
+	ctx, cancel := context.WithCancelCause(parent)
 	v, virtual := RuntimeOf(parent).(Virtual)
 	if !virtual {
 		return ctx, cancel

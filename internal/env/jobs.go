@@ -15,7 +15,7 @@ type Job interface {
 // A JobPlace is embedded in a Job. It is where the job is in its pipeline's list.
 type JobPlace struct{ index int }
 
-func (j *JobPlace) place() *JobPlace { return j }
+func (j *JobPlace) place() *JobPlace { return j } //nolint:unused // Jobs in other packages get it by embedding.
 
 // ErrOver is why a Job cannot start in a pipeline whose terminal has returned. Only
 // a group or window that is read after that can see it.
