@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/contract"
 	ops "github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/virtualtime"
 )
 
@@ -240,6 +241,43 @@ func TestACallThatIsCutShortLearnsWhy(t *testing.T) {
 				})).Collect(c)
 				require.ErrorIs(t, cause, test.want)
 				assert.Equal(t, context.Canceled, plain)
+			})
+		})
+	}
+}
+
+// PublishOn asks a sink for more on its own worker, but only if that can run nothing else.
+func TestPublishOnDeliversWhatItHoldsWhileASinksOtherWorkBlocks(t *testing.T) {
+	for name, build := range map[string]func(c testClock, block flux.Operator[int, int]) (*sink.Sink[int], flux.Flux[int]){
+		"a stage in between": func(_ testClock, block flux.Operator[int, int]) (*sink.Sink[int], flux.Flux[int]) {
+			s := sink.NewUnicast[int](8)
+			return s, block(s.Flux())
+		},
+		"another subscriber": func(c testClock, block flux.Operator[int, int]) (*sink.Sink[int], flux.Flux[int]) {
+			s := sink.NewMulticast[int](8)
+			block(s.Flux()).Listen(c, func(int) {}, func(error) {})
+			return s, s.Flux()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, c testClock) {
+				s, source := build(c, ops.DoOnNext(func(v int) {
+					if v == 4 {
+						c.block(time.Hour)
+					}
+				}))
+				var delivered atomic.Int32
+				source.Transform(ops.PublishOn[int](scheduler.NewBounded(1), ops.Prefetch(4)), c.slowly(milli)).
+					Listen(c, func(int) { delivered.Add(1) }, func(error) {})
+				for v := range 8 {
+					require.NoError(t, s.TryEmit(v))
+				}
+				s.Complete()
+
+				c.block(time.Minute)
+				assert.EqualValues(t, 4, delivered.Load())
+				c.block(time.Hour)
+				assert.EqualValues(t, 8, delivered.Load())
 			})
 		})
 	}

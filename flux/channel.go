@@ -56,8 +56,8 @@ type chanReceiver func()
 func (r chanReceiver) Run()           { r() }
 func (r chanReceiver) String() string { return "flux.FromChan" }
 
-// RequestRunsNothing implements stream.Detached.
-func (s *chanSource[T]) RequestRunsNothing() bool { return true }
+// RequestRunsNoOther implements stream.Detached.
+func (s *chanSource[T]) RequestRunsNoOther(Subscription) bool { return true }
 
 func (s *chanSource[T]) Cancel() {
 	if !s.cancelled.Swap(true) {

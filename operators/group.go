@@ -136,7 +136,7 @@ func (g *group[K, T]) bypassAndUnlock(v T) {
 		g.fellIdle()
 	}
 	if more > 0 {
-		p.source.Request(more) // The source is delivering, so this only adds to its demand.
+		p.Up.Request(more) // The source is delivering, so this only adds to its demand.
 	}
 }
 

@@ -70,9 +70,8 @@ type keyedConfig[K comparable, T any] struct {
 // made under its lock and followed by reconcileAndUnlock, which works out what it calls for.
 type groupBy[K comparable, T any] struct {
 	stream.Outlet[Grouped[K, T]]
-	cfg    *keyedConfig[K, T]
-	source flux.Subscription // not the Outlet's Up: groups can outlive a cancel
-	stall  *env.Timer        // set while the source is held up
+	cfg   *keyedConfig[K, T]
+	stall *env.Timer // set while the source is held up
 
 	groups      table[K, T] // those that are not closed
 	values      uint64
@@ -88,16 +87,18 @@ type groupBy[K comparable, T any] struct {
 }
 
 func (p *groupBy[K, T]) OnSubscribe(up flux.Subscription) {
-	p.source = up
-	p.Outlet.OnSubscribe(nil)
+	p.Outlet.OnSubscribe(up)
 	up.Request(p.cfg.prefetch)
 }
+
+// Cancel does not cancel the source yet, because the groups may still have subscribers.
+func (p *groupBy[K, T]) Cancel() { p.CancelKeepingUpstream() }
 
 func (p *groupBy[K, T]) OnNext(v T) {
 	key, err := p.keyOf(v)
 	if err != nil {
 		if stream.Skip(p.Env, err, v) {
-			p.source.Request(1)
+			p.Up.Request(1)
 		} else {
 			p.fail(err, true)
 		}
@@ -224,7 +225,7 @@ func (p *groupBy[K, T]) reconcileAndUnlock() {
 	p.watchForStall()
 	more := p.refill()
 	p.DrainAndUnlock()
-	p.RequestAfterLoop(p.source, more)
+	p.RequestAfterLoop(p.Up, more)
 }
 
 // refill returns how many values the caller must request. It needs the lock.
@@ -342,7 +343,7 @@ func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
 	}
 	p.Unlock()
 	if cancelSource {
-		p.source.Cancel()
+		p.Up.Cancel()
 	}
 	for i, g := range groups {
 		if heard[i] {
@@ -351,7 +352,7 @@ func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
 			g.Fail(err)
 		}
 	}
-	p.Fail(err)
+	p.Outlet.OnError(err)
 }
 
 func (p *groupBy[K, T]) byLastValue() []*group[K, T] {

@@ -167,7 +167,7 @@ func (p *batchingPublishOn[T]) emit(v T) {
 }
 
 func (p *batchingPublishOn[T]) request(n int64) {
-	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNothing() {
+	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNoOther(p) {
 		p.Up.Request(n)
 	} else {
 		p.vacate(int32(n)) //nolint:gosec // A Refill counts in an int32.

@@ -22,7 +22,6 @@ type buffer[T any] struct {
 	stream.Hub[T]
 
 	size        int
-	exclusive   bool
 	historySize int
 
 	history    queue.Queue[T]
@@ -143,7 +142,7 @@ func (b *buffer[T]) Claim() bool {
 
 func (b *buffer[T]) Attach(ctx context.Context, down flux.Subscriber[T]) {
 	b.Lock()
-	if b.exclusive && b.subscribed {
+	if b.Exclusive && b.subscribed {
 		b.Unlock()
 		stream.EndEmpty(down, errSecondSubscriber)
 		return

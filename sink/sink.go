@@ -62,7 +62,7 @@ func NewMulticast[T any](buffer int) *Sink[T] {
 // Reactor: Sinks.many().unicast().onBackpressureBuffer.
 func NewUnicast[T any](buffer int) *Sink[T] {
 	b := newBuffer[T]("sink.NewUnicast", buffer)
-	b.exclusive, b.OnLastCancel = true, b.Cancel
+	b.Exclusive, b.OnLastCancel = true, b.Cancel
 	return &Sink[T]{kind: b}
 }
 

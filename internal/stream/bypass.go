@@ -20,8 +20,10 @@ func (d *Drain[T]) TryBypass() bool {
 
 // Bypass is TryBypass for any demand. It needs the lock, which the caller releases
 // before delivering. It does not ask the stage's Claim.
-func (d *Drain[T]) Bypass() bool {
-	if d.Delivering() || d.mode.has(remote|noSubscriber) || d.Ended() || d.Queue.Len() > 0 || !Spend(&d.Demand) {
+func (d *Drain[T]) Bypass() bool { return d.bypassSpending(&d.Demand) }
+
+func (d *Drain[T]) bypassSpending(demand *int64) bool {
+	if d.Delivering() || d.mode.has(remote|noSubscriber) || d.Ended() || d.Queue.Len() > 0 || !Spend(demand) {
 		return false
 	}
 	d.busy = true
@@ -77,31 +79,22 @@ func (h *Hub[T]) Pass(v T) bool {
 	return true
 }
 
-// PushAndUnlock queues v and delivers what it can. If v can go round the queue to a sole
-// member, it does, and opens the gate for Pass. The stage's Claim is then not asked.
+// PushAndUnlock queues v and delivers what it can. If v can go round the queue to the only
+// member, it does, and the stage's Claim is not asked.
 func (h *Hub[T]) PushAndUnlock(v T) {
-	if m := h.soleLocked(); m != nil && h.Bypass() {
-		h.Unlock()
-		h.deliverTo(m, v)
-		h.EndBypass()
+	m := h.only
+	if m == nil || !m.ready || !h.bypassSpending(&m.demand) {
+		h.Queue.Push(v)
+		h.DrainAndUnlock()
 		return
 	}
-	h.Queue.Push(v)
-	h.DrainAndUnlock()
-}
-
-// soleLocked returns the only member, if its demand is unbounded, and makes that
-// the Drain's own demand.
-func (h *Hub[T]) soleLocked() *Member[T] {
-	m := h.only
-	if m == nil || !m.ready || m.demand != Unbounded {
-		return nil
-	}
-	if h.Demand != Unbounded {
+	if m.demand == Unbounded && h.Demand != Unbounded { // EndBypass will open the gate for Pass.
 		h.sole.Store(m)
 		h.Demand = Unbounded
 	}
-	return m
+	h.Unlock()
+	h.deliverTo(m, v)
+	h.EndBypass()
 }
 
 func (h *Hub[T]) forgetSoleLocked() {

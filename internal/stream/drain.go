@@ -163,6 +163,9 @@ func (d *Drain[T]) Fail(err error) { d.stop(err, true) }
 // Cancel drops what is queued, and cancels the upstream.
 func (d *Drain[T]) Cancel() { d.stop(nil, true) }
 
+// CancelKeepingUpstream is Cancel for a stage that still has a use for its upstream.
+func (d *Drain[T]) CancelKeepingUpstream() { d.stop(nil, false) }
+
 // stop does not leave releasing the inputs to the loop, whose goroutine may be
 // blocked in the very call that cancelling an input would end.
 func (d *Drain[T]) stop(err error, cancelUp bool) {

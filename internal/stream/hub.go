@@ -16,6 +16,8 @@ type Hub[T any] struct {
 
 	// OnLastCancel, if set, is called when the last member has cancelled.
 	OnLastCancel func()
+	// Exclusive promises that the Hub has no source to ask, and never a second member.
+	Exclusive bool
 
 	sole    atomic.Pointer[Member[T]] // the only member, if its demand is unbounded
 	env     *env.Env                  // of the last member to subscribe; it gets the discards
@@ -240,6 +242,12 @@ func (m *Member[T]) Request(n int64) {
 	m.hub.Lock()
 	m.demand = Add(m.demand, n)
 	m.hub.DrainAndUnlock()
+}
+
+// RequestRunsNoOther implements Detached.
+func (m *Member[T]) RequestRunsNoOther(asker Subscription) bool {
+	down, _ := m.down.(Subscription)
+	return m.hub.Exclusive && down == asker
 }
 
 // Cancel leaves the Hub, which may be all that the others were waiting for.

@@ -49,8 +49,8 @@ func (o *subscribeOn[T]) Request(n int64) {
 	}
 }
 
-// RequestRunsNothing implements Detached.
-func (o *subscribeOn[T]) RequestRunsNothing() bool { return !o.refusable }
+// RequestRunsNoOther implements Detached.
+func (o *subscribeOn[T]) RequestRunsNoOther(Subscription) bool { return !o.refusable }
 
 func (o *subscribeOn[T]) wake() {
 	if err := Wake(o.Env, o.on, o); err != nil {
