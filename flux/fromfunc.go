@@ -87,6 +87,14 @@ type fromFunc[T any] struct {
 	cancelled bool
 }
 
+// String names the call in the failure of a virtual-time test.
+func (c *fromFunc[T]) String() string {
+	if c.on == nil {
+		return "flux.Go"
+	}
+	return "flux.FromFunc"
+}
+
 func (c *fromFunc[T]) Request(n int64) {
 	c.mu.Lock()
 	start := n > 0 && !c.requested && !c.cancelled

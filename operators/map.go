@@ -9,7 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// Map emits what fn returns for each value. Here fn gives the capital letter:
+// Map emits what fn returns for each value. For a function that can fail, see [TryMap].
+// Here fn gives the capital letter:
 //
 //	source: -a-b-c-|
 //	result: -A-B-C-|

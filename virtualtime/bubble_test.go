@@ -138,6 +138,10 @@ func TestATaskThatNeverReturnsIsNamed(t *testing.T) {
 		hung := flux.FromFuncOn(scheduler.NewBounded(1), func(context.Context) (struct{}, error) { return <-release, nil })
 		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung, virtualtime.InBubble()).ThenCancel() }),
 			"a task is still blocked\n\tblocked: flux.FromFunc")
+
+		hung = flux.Go(func(context.Context) (struct{}, error) { return <-release, nil })
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung, virtualtime.InBubble()).ThenCancel() }),
+			"blocked: flux.Go")
 	})
 }
 
