@@ -105,7 +105,20 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 		s.replaceStarted(ids) // The next session chooses anew, so these positions must not be committed later.
 		return nil, fmt.Errorf("committing where reading starts: %w", err)
 	}
+	s.forgetObsolete(ids)
 	return offsets, nil
+}
+
+// forgetObsolete must wait until the starts are committed. Before that, the group still
+// has the obsolete commits, and the next session would take them for the new topic's.
+func (s *starter) forgetObsolete(ids []partitionID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if p := s.partitions[id]; p != nil && !p.deleted {
+			delete(s.obsolete, id)
+		}
+	}
 }
 
 // retry calls try until it succeeds or fails for good, or ctx ends. The client goes on
@@ -336,7 +349,6 @@ func (s *starter) begin(id partitionID, offsets topicOffsets, done doneList) {
 		return // The member is stopping, or will be given the partition anew.
 	}
 	p.started = true
-	delete(s.obsolete, id)
 	if c, committed := s.commits[id]; committed {
 		p.committed = c
 	}

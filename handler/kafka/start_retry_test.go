@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sluice/sluice/handler"
 )
@@ -127,4 +128,44 @@ func TestStartThatIsRefusedForGoodStopsTheConsumer(t *testing.T) {
 			assert.ErrorIs(t, r.Err(), kerr.TopicAuthorizationFailed)
 		})
 	}
+}
+
+// Before Kafka 4.2, a commit that was meant for a deleted topic can land on the new one.
+func TestCommitForADeletedTopicIsNotUsedAfterAnInterruptedStart(t *testing.T) {
+	c := newCluster(t, 1)
+	c.send(0, "a=1", "b=1")
+	r := c.newRig(eager(), fewRetries(), kgo.MaxVersions(kversion.V3_9_0())).start()
+	c.awaitCommitted(2)
+	old := c.stored(t)
+	c.deleteTopic()
+	r.awaitLog("topic was deleted")
+	r.awaitHeartbeats()
+
+	mend := c.refuse(kmsg.OffsetCommit, 0, kerr.RequestTimedOut)
+	var fetches atomic.Int32
+	c.fake.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.fake.KeepControl()
+		asked := request.(*kmsg.OffsetFetchRequest).Groups[0]
+		if len(asked.Topics) == 0 || asked.Topics[0].Topic != c.topic {
+			return nil, nil, false
+		}
+		fetches.Add(1)
+		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: c.group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
+			Topic:      c.topic,
+			Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{Offset: old.At, LeaderEpoch: old.LeaderEpoch}},
+		}}}}
+		return response, nil, true
+	})
+	c.newTopic("events", 1, nil)
+	c.send(0, "c=new", "d=new", "e=new")
+	r.awaitLog(startWarning)
+
+	before := fetches.Load()
+	c.rebalance()
+	eventually(t, func(t *assert.CollectT) { assert.Greater(t, fetches.Load(), before) })
+	mend()
+	eventually(t, func(t *assert.CollectT) { assert.Contains(t, r.calls(), "e=new") })
+	r.awaitHeartbeats()
+	assert.ElementsMatch(t, []string{"a=1", "b=1", "c=new", "d=new", "e=new"}, r.calls())
 }
