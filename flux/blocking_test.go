@@ -246,6 +246,17 @@ func TestACallThatIsCutShortLearnsWhy(t *testing.T) {
 	}
 }
 
+func TestAnAfterFuncThatBlocksDelaysTheNextOnBothClocks(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		second, err := flux.Create(func(ctx context.Context, out *flux.Emitter[time.Duration]) {
+			scheduler.AfterFunc(ctx, time.Second, func(context.Context) { c.block(time.Hour) })
+			scheduler.AfterFunc(ctx, 2*time.Second, func(context.Context) { out.Next(c.elapsed()) })
+		}).BlockFirst(c)
+		require.NoError(t, err)
+		assert.Equal(t, time.Hour+time.Second, second)
+	})
+}
+
 // PublishOn asks a sink for more on its own worker, but only if that can run nothing else.
 func TestPublishOnDeliversWhatItHoldsWhileASinksOtherWorkBlocks(t *testing.T) {
 	for name, build := range map[string]func(c testClock, block flux.Operator[int, int]) (*sink.Sink[int], flux.Flux[int]){

@@ -37,10 +37,11 @@ type Timer struct {
 // [Timer.Stop] prevents the call; the end of ctx does not.
 //
 // The calls that are arranged with one pipeline's context start in due order and run one
-// at a time, except while one of them waits in [Await] or [Sleep]. If fn blocks in any
-// other way, it delays those calls, but not the operators' timers. A call that has waited
-// in Await or Sleep goes on only when no other call is running. If it holds a lock during
-// that wait, and another call needs the lock, they deadlock.
+// at a time, except while one of them waits in [Await] or [Sleep] with that pipeline's
+// context. If fn blocks in any other way, it delays those calls, but not the operators'
+// timers. A call that has waited in Await or Sleep goes on only when no other call is
+// running. If it holds a lock during that wait, and another call needs the lock, they
+// deadlock.
 func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *Timer {
 	check.NotNil("scheduler.AfterFunc", "fn", fn != nil)
 	e := env.Of(ctx)

@@ -12,18 +12,13 @@ type Call struct {
 	Context context.Context //nolint:containedctx // It is an argument kept for later.
 	Func    func(context.Context)
 
-	timed   *Env // nil unless the call must be kept apart from other timed calls
+	timed   *Env // nil unless the call is for scheduler.AfterFunc
 	waiting bool // it is due, and another timed call is running
 }
 
 // NewTimedCall returns a Call that never overlaps another timed call of its pipeline,
 // except while one of them waits in [Await].
-func NewTimedCall(e *Env, fn func(context.Context)) Call {
-	if v, ok := e.Runtime.(Virtual); ok && !v.HasChannels() {
-		return Call{Context: e, Func: fn} // Such a runtime runs one task at a time anyway.
-	}
-	return Call{Context: e, Func: fn, timed: e}
-}
+func NewTimedCall(e *Env, fn func(context.Context)) Call { return Call{Context: e, Func: fn, timed: e} }
 
 // Run implements Task.
 func (c *Call) Run() {
@@ -36,9 +31,6 @@ func (c *Call) Run() {
 
 // Withdraw stops a timed call that is waiting for another, and reports whether it was.
 func (c *Call) Withdraw() bool {
-	if c.timed == nil {
-		return false
-	}
 	calls := &c.timed.Pipeline.timedCalls
 	calls.mu.Lock()
 	defer calls.mu.Unlock()
