@@ -24,6 +24,10 @@ var layers = [][]string{
 	{"internal/stream", "scheduler/inject"},
 	{"flux"},
 	{"operators", "sink", "virtualtime", "flux/rxbridge"},
+	{"handler/internal/clock"},
+	{"handler/internal/ledger"},
+	{"handler/internal/gate", "handler/internal/journal"},
+	{"handler/internal/keys"},
 	{"handler"},
 	{"handler/admin", "handler/config", "handler/kafka", "handler/metrics"},
 }
@@ -50,7 +54,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		for _, path := range paths[1:] {
 			if imported, ours := strings.CutPrefix(path, module); ours {
 				assert.Contains(t, slices.Concat(layers[:layerOf(pkg)]...), imported, "%s must not import it", pkg)
-				assert.False(t, pkg == "handler" && strings.HasPrefix(imported, "internal/"),
+				assert.False(t, (pkg == "handler" || strings.HasPrefix(pkg, "handler/internal/")) && strings.HasPrefix(imported, "internal/"),
 					"handler shows that users could have written it, so it must not import %s", imported)
 			}
 		}

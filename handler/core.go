@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -26,15 +28,16 @@ type core struct {
 	dispatch   scheduler.Scheduler // hands attempts to the workers
 
 	spares    sync.Pool // of *event
-	logbook   logbook
+	logbook   journal.Logbook
 	failures  failureLog
 	observers callbacks[func(Attempt)]
 
 	// mu guards the counts, and the state of every run, so that Stats always add up.
-	mu    sync.Mutex
-	stats Stats
-	runs  []*run
-	cores int // for the latest run
+	mu               sync.Mutex
+	counts           ledger.Counts
+	refused, retries int64
+	runs             []*run
+	cores            int // for the latest run
 }
 
 // newCore takes a Config that is valid, and has a Name and Properties.
@@ -49,7 +52,7 @@ func newCore[E any](cfg *Config[E]) *core {
 		cores:   runtime.GOMAXPROCS(0),
 	}
 	log := cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name)
-	c.logbook = logbook{out: log, keyed: c.keyed, logIdentifier: c.user.logIdentifier}
+	c.logbook = journal.Logbook{Out: log, Keyed: c.keyed, LogIdentifier: c.user.logIdentifier}
 	if c.workers == nil {
 		c.workers = scheduler.NewBounded(c.props.WorkersPerCore, scheduler.PerCore())
 		c.ownWorkers = true
@@ -65,10 +68,14 @@ func newCore[E any](cfg *Config[E]) *core {
 func (c *core) snapshot() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.stats
+	n := &c.counts.Outcomes
+	s := Stats{
+		Accepted: c.counts.Accepted, Refused: c.refused, Retries: c.retries,
+		Handled: n[Handled], Superseded: n[Superseded], Skipped: n[Skipped], Failed: n[Failed], Abandoned: n[Abandoned],
+	}
 	s.Pending = s.Accepted - s.Handled - s.Superseded - s.Skipped - s.Failed - s.Abandoned
 	for _, r := range c.runs {
-		if r.ending.cause == nil {
+		if r.ending.Cause == nil {
 			s.Partitions += r.livePartitions.Load()
 			s.DebounceKeys += r.liveDebounceKeys.Load()
 		}
@@ -82,9 +89,9 @@ func (c *core) snapshot() Stats {
 
 // recycle saves allocating an event for each one that is superseded, which under
 // load is nearly all.
-func (c *core) recycle(e *event) {
+func (c *core) recycle(e *ledger.Event) {
 	c.user.clear(e)
-	*e = event{value: e.value}
+	*e = ledger.Event{Value: e.Value}
 	c.spares.Put(e)
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/keys"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -12,9 +14,9 @@ import (
 // that Handle starts.
 func hideOurTypes[T any](stages flux.Flux[T]) flux.Flux[T] {
 	return stages.Transform(
-		withContext[T](flux.WithoutDiscard[*event]),
-		withContext[T](flux.WithoutDiscard[*heldGroup]),
-		withContext[T](flux.WithoutDiscard[operators.Grouped[string, *event]]),
+		withContext[T](flux.WithoutDiscard[*ledger.Event]),
+		withContext[T](flux.WithoutDiscard[*keys.Group]),
+		withContext[T](flux.WithoutDiscard[operators.Grouped[string, *ledger.Event]]),
 	)
 }
 

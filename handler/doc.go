@@ -12,18 +12,18 @@
 //
 //	handle := flux.Compose(
 //		r.debounce(),
-//		operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
+//		operators.PublishOn[*ledger.Event](r.dispatch, operators.Prefetch(1)),
 //		operators.ConcatMap(r.handleIfEnabled),
 //	)
 //	return flux.Pipe6(accepted,
 //		r.partition,
-//		operators.Parallel[*heldGroup](0),
-//		operators.RunOn[*heldGroup](r.rails),
-//		operators.Rails(operators.FlatMap(func(partition *heldGroup) flux.Flux[*event] {
-//			return handle(partition.flux())
+//		operators.Parallel[*keys.Group](0),
+//		operators.RunOn[*keys.Group](r.rails),
+//		operators.Rails(operators.FlatMap(func(partition *keys.Group) flux.Flux[*ledger.Event] {
+//			return handle(partition.Flux())
 //		}, operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,
-//		operators.OnErrorContinue[*event](r.logUnexpected),
+//		operators.OnErrorContinue[*ledger.Event](r.logUnexpected),
 //	)
 //
 // partition is GroupBy with a Timeout on each group. debounce is GroupBy, then

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -20,7 +21,7 @@ const (
 
 // A sighting is an event that was picked under the lock, to be named without it.
 type sighting struct {
-	runningCall
+	ledger.RunningCall
 	run *run
 }
 
@@ -42,31 +43,31 @@ func (c *core) status() Status {
 
 	var oldest *sighting
 	for _, seen := range oldestOfEachRun {
-		if age := max(seen.run.hooks.lagOf(seen.event, seen.run.clock.elapsed()), 0); oldest == nil || age > s.OldestPending {
+		if age := max(seen.run.hooks.lagOf(seen.Event, seen.run.clock.Elapsed()), 0); oldest == nil || age > s.OldestPending {
 			oldest, s.OldestPending = &seen, age
 		}
 	}
 	if oldest != nil {
-		s.OldestEvent = oldest.run.log.identify(oldest.event)
+		s.OldestEvent = oldest.run.log.Identify(oldest.Event)
 	}
 
 	s.BusyWorkers = len(calls)
-	slices.SortStableFunc(calls, func(a, b sighting) int { return cmp.Compare(b.running, a.running) })
+	slices.SortStableFunc(calls, func(a, b sighting) int { return cmp.Compare(b.Running, a.Running) })
 	for _, call := range calls[:min(len(calls), callsReported)] {
-		s.Calls = append(s.Calls, Call{Event: call.run.log.identify(call.event), Attempt: call.attempt, Duration: call.running})
+		s.Calls = append(s.Calls, Call{Event: call.run.log.Identify(call.Event), Attempt: call.Attempt, Duration: call.Running})
 	}
 	return s
 }
 
 func (c *core) sightingsLocked() (oldestOfEachRun, calls []sighting) {
 	for _, r := range c.runs {
-		if e := r.tracker.pending.oldest; e != nil {
-			e.pinned = true
-			oldestOfEachRun = append(oldestOfEachRun, sighting{runningCall{event: e}, r})
+		if e := r.ledger.Oldest(); e != nil {
+			e.Pinned = true
+			oldestOfEachRun = append(oldestOfEachRun, sighting{ledger.RunningCall{Event: e}, r})
 		}
-		now := r.clock.elapsed()
-		for _, e := range r.calls.events {
-			calls = append(calls, sighting{callOf(e, now), r})
+		now := r.clock.Elapsed()
+		for _, e := range r.calls.Events {
+			calls = append(calls, sighting{ledger.CallOf(e, now), r})
 		}
 	}
 	return oldestOfEachRun, calls
@@ -75,8 +76,8 @@ func (c *core) sightingsLocked() (oldestOfEachRun, calls []sighting) {
 // coresOf returns the number of cores that pools are sized by under ctx, which in virtual
 // time is not the machine's. Parallel lays one rail for each.
 func coresOf(ctx context.Context) (cores int) {
-	countRail := func(rail flux.Flux[*event]) flux.Flux[*event] { cores++; return rail }
-	flux.Pipe3(flux.Empty[*event](), operators.Parallel[*event](0), operators.Rails(countRail), operators.Sequential).
+	countRail := func(rail flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] { cores++; return rail }
+	flux.Pipe3(flux.Empty[*ledger.Event](), operators.Parallel[*ledger.Event](0), operators.Rails(countRail), operators.Sequential).
 		Attach(ctx, ignoreOutput{})
 	return cores
 }
@@ -85,15 +86,15 @@ func coresOf(ctx context.Context) (cores int) {
 // calls, so that a quick one costs no timer.
 func warnOfSlowCalls(r *run) {
 	r.mu.Lock()
-	r.slowCalls.stop()
-	overdue, next, more := r.calls.newlyOverdue(r.clock.elapsed(), r.props.MaxAllowedLag)
+	r.slowCalls.Stop()
+	overdue, next, more := r.calls.NewlyOverdue(r.clock.Elapsed(), r.props.MaxAllowedLag)
 	if more {
-		r.slowCalls.set(next)
+		r.slowCalls.Set(next)
 	}
 	r.mu.Unlock()
 	for _, call := range overdue {
-		r.log.about(call.event, slog.LevelWarn, "call is still running",
-			slog.Int("attempt", call.attempt), slog.Duration("running", call.running))
+		r.log.About(call.Event, slog.LevelWarn, "call is still running",
+			slog.Int("attempt", call.Attempt), slog.Duration("running", call.Running))
 	}
 }
 

@@ -3,6 +3,8 @@ package handler
 import (
 	"strconv"
 	"time"
+
+	"github.com/sluice/sluice/handler/internal/ledger"
 )
 
 // An Outcome is what became of an accepted event.
@@ -44,9 +46,9 @@ type Result[E any] struct {
 	Replacement E
 }
 
-// A result is the part of a Result that its event does not record.
+// A Result is the part of a Result that its event does not record.
 type result struct {
 	outcome     Outcome
 	err         error
-	replacement *event
+	replacement *ledger.Event
 }

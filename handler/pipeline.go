@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/keys"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -54,10 +56,10 @@ func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.ob
 // the discard hook does not.
 func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
-		r := newRun(ctx, p.core)
+		r := newRun(ctx, p.core, 0)
 		return flux.Pipe2(r.start(throughGate(r, p.wrap(r, source))),
-			operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
-			operators.Handle(func(e *event, out *operators.SynchronousSink[E]) {
+			operators.PublishOn[*ledger.Event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
+			operators.Handle(func(e *ledger.Event, out *operators.SynchronousSink[E]) {
 				if e != nil {
 					out.Next(*valueOf[E](e))
 				}
@@ -70,9 +72,9 @@ func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 // which completes once it has been idle for its time to live. It reports no outcomes.
 func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[flux.Flux[E]] {
-		r := newRun(ctx, p.core)
-		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(func(partition *heldGroup) flux.Flux[E] {
-			return flux.Pipe(partition.flux(), operators.Map(unwrap[E]))
+		r := newRun(ctx, p.core, 0)
+		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(func(partition *keys.Group) flux.Flux[E] {
+			return flux.Pipe(partition.Flux(), operators.Map(unwrap[E]))
 		}))
 	}))
 }
@@ -81,7 +83,7 @@ func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
 // of a debounce key, whatever its partition. It reports no outcomes.
 func (p *Pipeline[E]) Debounce(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
-		r := newRun(ctx, p.core)
+		r := newRun(ctx, p.core, 0)
 		return flux.Pipe2(p.wrap(r, source), r.debounceByKey(), operators.Map(unwrap[E]))
 	}))
 }

@@ -1,9 +1,9 @@
 package handler
 
 import (
-	"errors"
 	"time"
 
+	"github.com/sluice/sluice/handler/internal/journal"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -42,22 +42,15 @@ func (e *retryAfterError) Unwrap() error { return e.error }
 
 // retrySpec returns the policy for a failure, and whether that policy will give up.
 func retrySpec(props *Properties, signal operators.RetrySignal) (spec operators.RetrySpec, final bool) {
-	if _, permanent := findError[*permanentError](signal.Failure); permanent {
+	if _, permanent := journal.FindError[*permanentError](signal.Failure); permanent {
 		return spec.Filter(func(error) bool { return false }), true
 	}
 	spec = operators.Backoff(props.RetryCount, props.Backoff)
 	if props.MaxBackoff > 0 {
 		spec = spec.MaxBackoff(props.MaxBackoff)
 	}
-	if asked, ok := findError[*retryAfterError](signal.Failure); ok {
+	if asked, ok := journal.FindError[*retryAfterError](signal.Failure); ok {
 		spec = operators.FixedDelay(props.RetryCount, asked.wait)
 	}
 	return spec, signal.TotalRetries >= props.RetryCount
-}
-
-// findError is errors.AsType for a user's error, whose Unwrap may panic, as that of a
-// nil pointer does.
-func findError[E error](err error) (found E, ok bool) {
-	_ = try(func() { found, ok = errors.AsType[E](err) })
-	return found, ok
 }

@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,6 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/clock"
+	"github.com/sluice/sluice/handler/internal/gate"
+	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/sink"
@@ -20,58 +25,65 @@ import (
 type run struct {
 	*core
 	ctx        context.Context //nolint:containedctx // It is the subscription's.
-	clock      clock
-	log        logger
+	clock      clock.Clock
+	log        journal.Journal
 	hooks      hooks
 	background scheduler.Scheduler
-	aborted    *sink.Sink[*event] // failing it fails the pipeline
+	aborted    *sink.Sink[*ledger.Event] // failing it fails the pipeline
 	onEnd      []func()
 
 	livePartitions, liveDebounceKeys atomic.Int64
 
 	// These need the core's lock.
-	gate      gate
-	tracker   tracker
-	calls     runningCalls
-	slowCalls alarm
-	ending    ending
+	gate      *gate.Gate
+	ledger    ledger.Ledger
+	calls     ledger.RunningCalls
+	slowCalls clock.Alarm
+	ending    ledger.Ending
 }
 
-func newRun(ctx context.Context, c *core) *run {
+func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
+	limits := ledger.Limits{
+		MaxPending: c.props.MaxPending, MaxPendingPerPartition: limitPerPartition,
+		QueueCap: c.props.QueueCap, BufferSize: c.props.BufferSize, CatchUpKeys: c.props.CatchUpKeys,
+	}
 	r := &run{
 		core:       c,
 		ctx:        ctx,
-		clock:      newClock(ctx),
+		clock:      clock.New(ctx),
 		background: scheduler.NewBounded(math.MaxInt), // A request to a source may block.
-		aborted:    sink.NewUnicast[*event](1),
-		tracker:    newTracker(&c.props, &c.stats),
-		ending:     ending{done: make(chan struct{})},
+		aborted:    sink.NewUnicast[*ledger.Event](1),
+		ledger:     ledger.New(limits, &c.counts),
+		ending:     ledger.Ending{Done: make(chan struct{})},
 	}
-	r.gate.run, r.gate.delivering = r, true // The gate does nothing until it has been opened.
-	r.log = logger{
-		ctx: ctx, logbook: &c.logbook, beforeUserCode: r.gate.turn.end,
-		onGoexit: sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }),
-	}
+	r.gate = gate.New(gate.Config{
+		Lock: &c.mu, Ledger: &r.ledger, Ending: &r.ending, BufferSize: c.props.BufferSize, InBackground: r.inBackground,
+		SupersedeAndUnlock: func(old, next *ledger.Event) { r.finishAndUnlock(old, result{outcome: Superseded, replacement: next}) },
+		AbandonAndUnlock: func(e *ledger.Event) {
+			r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(r.ending.Cause, nil)})
+		},
+	})
+	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
 	r.hooks = hooks{ctx, &c.user, &r.log}
-	r.slowCalls = alarm{ctx: ctx, ring: func() { warnOfSlowCalls(r) }}
+	r.slowCalls = clock.NewAlarm(ctx, func() { warnOfSlowCalls(r) })
 	return r
 }
 
 // start returns the Flux of the run, whose end abandons all that is pending.
-func (r *run) start(accepted flux.Flux[*event]) flux.Flux[*event] {
+func (r *run) start(accepted flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
 	stages, cancelCalls := context.WithCancel(r.ctx) //nolint:gosec // It is called through onEnd.
-	r.onEnd = []func(){cancelCalls, r.toggle.onEnable.add(r.gate.catchUp)}
-	r.log.open()
+	r.onEnd = []func(){cancelCalls, r.toggle.onEnable.add(r.gate.CatchUp)}
+	r.log.Open()
 	cores := coresOf(r.ctx)
 	r.mu.Lock()
 	r.runs, r.cores = append(r.runs, r), cores
 	r.mu.Unlock()
 	return r.createFlux(accepted).Transform(
-		withContext[*event](func(context.Context) context.Context { return stages }),
-		operators.TakeUntilOther[*event](r.aborted.Flux()),
-		operators.DoOnError[*event](r.end),
-		operators.DoOnComplete[*event](func() { r.end(ErrClosed) }),
-		operators.DoFinally[*event](func(operators.Ending) { r.end(whyCancelled(r.ctx)) }),
+		withContext[*ledger.Event](func(context.Context) context.Context { return stages }),
+		operators.TakeUntilOther[*ledger.Event](r.aborted.Flux()),
+		operators.DoOnError[*ledger.Event](r.end),
+		operators.DoOnComplete[*ledger.Event](func() { r.end(ErrClosed) }),
+		operators.DoFinally[*ledger.Event](func(operators.Ending) { r.end(whyCancelled(r.ctx)) }),
 	)
 }
 
@@ -79,20 +91,20 @@ func (r *run) inBackground(task func(context.Context)) {
 	_ = r.background.Schedule(r.ctx, task) // It has no cap, so it refuses nothing.
 }
 
-func (r *run) refuse(e *event, err error) error {
+func (r *run) refuse(e *ledger.Event, err error) error {
 	r.mu.Lock()
-	r.stats.Refused++
+	r.refused++
 	r.mu.Unlock()
-	r.log.about(e, slog.LevelWarn, "refused event", errorAttr(err))
+	r.log.About(e, slog.LevelWarn, "refused event", journal.ErrorAttr(err))
 	return err
 }
 
 // supersede is the Merge function of the debounce.
-func (r *run) supersede(old, next *event) *event {
+func (r *run) supersede(old, next *ledger.Event) *ledger.Event {
 	r.mu.Lock()
-	reusable := !old.pinned
+	reusable := !old.Pinned
 	first := r.finishAndUnlock(old, result{outcome: Superseded, replacement: next})
-	old.group.release()
+	old.Group.Release()
 	if first && reusable {
 		r.recycle(old)
 	}
@@ -101,18 +113,18 @@ func (r *run) supersede(old, next *event) *event {
 
 // finishAndUnlock gives e its outcome and reports it. It returns false, and reports
 // nothing, if e already has one.
-func (r *run) finishAndUnlock(e *event, res result) (first bool) {
-	first = r.tracker.recordOutcome(e, res.outcome)
-	if r.tracker.pending.oldest == nil {
-		r.slowCalls.stop()
+func (r *run) finishAndUnlock(e *ledger.Event, res result) (first bool) {
+	first = r.ledger.RecordOutcome(e, ledger.Outcome(res.outcome))
+	if r.ledger.Oldest() == nil {
+		r.slowCalls.Stop()
 	}
 	if !first || r.user.onOutcome == nil {
-		r.gate.resumeAndUnlock()
+		r.gate.ResumeAndUnlock()
 		return first
 	}
-	r.ending.busy++
+	r.ending.Busy++
 	defer r.workDone()
-	r.gate.resumeAndUnlock()
+	r.gate.ResumeAndUnlock()
 	r.hooks.report(e, res)
 	return true
 }
@@ -121,8 +133,8 @@ func (r *run) finishAndUnlock(e *event, res result) (first bool) {
 func (r *run) workDone() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ending.workDone() {
-		r.slowCalls.stop()
+	if r.ending.WorkDone() {
+		r.slowCalls.Stop()
 		r.runs = slices.DeleteFunc(r.runs, func(other *run) bool { return other == r })
 	}
 }
@@ -131,15 +143,14 @@ func (r *run) workDone() {
 // is reported when its call returns. Only the first cause counts.
 func (r *run) end(cause error) {
 	r.mu.Lock()
-	if r.ending.cause != nil {
+	if r.ending.Cause != nil {
 		r.mu.Unlock()
 		return
 	}
-	r.ending.cause = cause
-	r.ending.busy++
-	r.gate.closeLocked()
-	r.gate.stopped = true
-	abandoned, deadlines := r.tracker.abandon(), r.calls.deadlines()
+	r.ending.Cause = cause
+	r.ending.Busy++
+	r.gate.StopLocked()
+	abandoned, deadlines := r.ledger.Abandon(), r.calls.Deadlines()
 	r.mu.Unlock()
 
 	// Calls are cancelled before any hook runs, since it may need something that a call holds.
@@ -147,16 +158,16 @@ func (r *run) end(cause error) {
 		fn()
 	}
 	for _, d := range deadlines {
-		d.end(context.Canceled)
+		d.End(context.Canceled)
 	}
 	defer r.reportAbandoned(abandoned, cause) // It is deferred in case the logger calls runtime.Goexit.
-	r.log.close()
+	r.log.Close()
 	if len(abandoned) > 0 {
-		r.log.write(slog.LevelWarn, "abandoned events", slog.Int("count", len(abandoned)), errorAttr(cause))
+		r.log.Write(slog.LevelWarn, "abandoned events", slog.Int("count", len(abandoned)), journal.ErrorAttr(cause))
 	}
 }
 
-func (r *run) reportAbandoned(events []*event, cause error) {
+func (r *run) reportAbandoned(events []*ledger.Event, cause error) {
 	if r.user.onOutcome == nil {
 		events = nil
 	}
@@ -170,8 +181,8 @@ func (r *run) reportAbandoned(events []*event, cause error) {
 	neverCalled := r.abandonedError(cause, nil)
 	for len(events) > 0 {
 		e, err := events[0], neverCalled
-		if events = events[1:]; e.attempts != nil && e.attempts.lastErr != nil {
-			err = r.abandonedError(cause, e.attempts.lastErr)
+		if events = events[1:]; e.Attempts != nil && e.Attempts.LastErr != nil {
+			err = r.abandonedError(cause, e.Attempts.LastErr)
 		}
 		r.hooks.report(e, result{outcome: Abandoned, err: err})
 	}
@@ -183,11 +194,15 @@ func (r *run) abort(cause error) {
 	r.end(cause)
 }
 
+func whyCancelled(ctx context.Context) error {
+	return cmp.Or(context.Cause(ctx), context.Canceled)
+}
+
 var errHookGoexit = errors.New("a hook or the logger ended its goroutine with runtime.Goexit")
 
 // abortAfterGoexit stops the handler, since the stages that the goroutine was in will
 // never finish what they were doing.
 func (r *run) abortAfterGoexit(context.Context) {
 	defer r.abort(errHookGoexit)
-	r.log.write(slog.LevelError, "handler stopped", errorAttr(errHookGoexit))
+	r.log.Write(slog.LevelError, "handler stopped", journal.ErrorAttr(errHookGoexit))
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/gate"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -17,55 +20,67 @@ type emitSource struct{ run *run }
 type insideKey struct{ handler *core }
 
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
-	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
-		s.run = newRun(ctx, c)
-		s.run.tracker.partitions.limit = c.props.MaxPendingPerPartition
-		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
-			s.run.gate.open(nil, down)
+	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*ledger.Event] {
+		s.run = newRun(ctx, c, c.props.MaxPendingPerPartition)
+		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*ledger.Event]) {
+			s.run.gate.Open(nil, down)
 		}))
 	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
 	return s
 }
 
 // emit offers e to the gate. If canWait is set, it waits for room until ctx ends.
-func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
+func (s emitSource) emit(ctx context.Context, e *ledger.Event, canWait bool) error {
 	r := s.run
-	logged := r.log.enabled(slog.LevelDebug)
-	e.pinned = logged
-	again, err := r.gate.offer(e, patience{atLimits: canWait, forBacklog: canWait})
+	logged := r.log.Enabled(slog.LevelDebug)
+	e.Pinned = logged
+	again, err := r.gate.Offer(e, gate.Patience{AtLimits: canWait, ForBacklog: canWait})
 	for again != nil {
 		var gaveUp error
 		// A hook may be the very thing that holds up a backlog, so it does not wait for one.
-		if !errors.Is(err, errBacklog) || ctx.Value(insideKey{r.core}) == nil {
-			e.delayed = true
+		if !errors.Is(err, gate.ErrBacklog) || ctx.Value(insideKey{r.core}) == nil {
+			e.Delayed = true
 			gaveUp = scheduler.Await(s.onClock(ctx), again)
 		}
-		if again, err = r.gate.offer(e, patience{atLimits: true}); again != nil && gaveUp != nil {
+		if again, err = r.gate.Offer(e, gate.Patience{AtLimits: true}); again != nil && gaveUp != nil {
 			return r.refuse(e, gaveUp)
 		}
 	}
 	if err != nil {
-		return r.refuse(e, err)
+		return r.refuse(e, refusal(err))
 	}
 	if logged {
-		r.log.about(e, slog.LevelDebug, "emitted event")
+		r.log.About(e, slog.LevelDebug, "emitted event")
 	}
 	return nil
+}
+
+var errPartitionFull = fmt.Errorf("%w: the partition has reached MaxPendingPerPartition", ErrFull)
+
+// refusal is the error that a publisher gets for one of the gate's.
+func refusal(err error) error {
+	switch {
+	case errors.Is(err, gate.ErrClosed):
+		return ErrClosed
+	case errors.Is(err, gate.ErrPartitionFull):
+		return errPartitionFull
+	}
+	return ErrFull
 }
 
 // beginShutdown is the part of Shutdown that does not wait.
 func (s emitSource) beginShutdown() {
 	r := s.run
 	r.mu.Lock()
-	r.tracker.limits.lifted = true
-	r.gate.closeLocked()
-	r.gate.resumeAndUnlock()
+	r.ledger.LiftLimits()
+	r.gate.CloseLocked()
+	r.gate.ResumeAndUnlock()
 }
 
 func (s emitSource) shutDown(ctx context.Context) error {
 	r := s.run
 	s.beginShutdown()
-	err := scheduler.Await(s.onClock(ctx), r.ending.done)
+	err := scheduler.Await(s.onClock(ctx), r.ending.Done)
 	if err == nil {
 		return nil
 	}
@@ -81,9 +96,9 @@ func (s emitSource) state() State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.ending.over:
+	case r.ending.Over:
 		return Stopped
-	case r.gate.closed:
+	case r.gate.ClosedLocked():
 		return Draining
 	}
 	return Running
@@ -114,34 +129,34 @@ func (c withFallback) Value(key any) any {
 type ignoreOutput struct{}
 
 func (ignoreOutput) OnSubscribe(s flux.Subscription) { s.Request(flux.Unbounded) }
-func (ignoreOutput) OnNext(*event)                   {}
+func (ignoreOutput) OnNext(*ledger.Event)            {}
 func (ignoreOutput) OnError(error)                   {}
 func (ignoreOutput) OnComplete()                     {}
 
 // A fluxSource is the Subscriber that feeds a run's gate from a Flux.
 type fluxSource struct {
 	run  *run
-	down flux.Subscriber[*event]
+	down flux.Subscriber[*ledger.Event]
 }
 
 // throughGate returns the events of source as the gate of r passes them on.
-func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
-	return flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
+func throughGate(r *run, source flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
+	return flux.New(func(_ context.Context, down flux.Subscriber[*ledger.Event]) {
 		source.Attach(r.ctx, fluxSource{r, down})
 	})
 }
 
-func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.open(source, s.down) }
+func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.Open(source, s.down) }
 
-func (s fluxSource) OnNext(e *event) {
+func (s fluxSource) OnNext(e *ledger.Event) {
 	s.run.mu.Lock()
-	s.run.gate.acceptAndUnlock(e)
+	s.run.gate.AcceptAndUnlock(e)
 }
 
 func (s fluxSource) OnError(err error) {
 	r := s.run
 	r.mu.Lock()
-	r.gate.source = nil
+	r.gate.ForgetSourceLocked()
 	r.mu.Unlock()
 	r.abort(err)
 }
@@ -149,7 +164,7 @@ func (s fluxSource) OnError(err error) {
 func (s fluxSource) OnComplete() {
 	r := s.run
 	r.mu.Lock()
-	r.gate.source = nil
-	r.gate.closeLocked()
-	r.gate.resumeAndUnlock()
+	r.gate.ForgetSourceLocked()
+	r.gate.CloseLocked()
+	r.gate.ResumeAndUnlock()
 }

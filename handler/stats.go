@@ -23,21 +23,6 @@ type Stats struct {
 	Enabled      bool
 }
 
-func (s *Stats) count(outcome Outcome) {
-	switch outcome {
-	case Handled:
-		s.Handled++
-	case Superseded:
-		s.Superseded++
-	case Skipped:
-		s.Skipped++
-	case Failed:
-		s.Failed++
-	case Abandoned:
-		s.Abandoned++
-	}
-}
-
 // An Attempt describes one call of Handle that has returned.
 type Attempt struct {
 	// Number is 1 for an event's first call.

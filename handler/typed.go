@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -17,46 +18,46 @@ import (
 // functions are those of a Config, made to take our events. An optional one that
 // is missing there is nil here.
 type functions struct {
-	handle        func(context.Context, *event) error
-	onOutcome     func(context.Context, *event, result)
-	logIdentifier func(*event) string
-	timestamp     func(*event) time.Time
-	clear         func(*event)
+	handle        func(context.Context, *ledger.Event) error
+	onOutcome     func(context.Context, *ledger.Event, result)
+	logIdentifier func(*ledger.Event) string
+	timestamp     func(*ledger.Event) time.Time
+	clear         func(*ledger.Event)
 }
 
 func (c *Config[E]) functions() functions {
 	f := functions{
-		handle: func(ctx context.Context, e *event) error { return c.Handle(ctx, *valueOf[E](e)) },
-		clear:  func(e *event) { *valueOf[E](e) = *new(E) },
+		handle: func(ctx context.Context, e *ledger.Event) error { return c.Handle(ctx, *valueOf[E](e)) },
+		clear:  func(e *ledger.Event) { *valueOf[E](e) = *new(E) },
 	}
 	if c.Context != nil {
 		f.handle = c.handleInContext
-		f.clear = func(e *event) { *e.value.(*valueWithContext[E]) = valueWithContext[E]{} }
+		f.clear = func(e *ledger.Event) { *e.Value.(*valueWithContext[E]) = valueWithContext[E]{} }
 	}
 	if c.OnOutcome != nil {
-		f.onOutcome = func(ctx context.Context, e *event, res result) { c.OnOutcome(ctx, resultOf[E](e, res)) }
+		f.onOutcome = func(ctx context.Context, e *ledger.Event, res result) { c.OnOutcome(ctx, resultOf[E](e, res)) }
 	}
 	if c.LogIdentifier != nil {
-		f.logIdentifier = func(e *event) string { return c.LogIdentifier(*valueOf[E](e)) }
+		f.logIdentifier = func(e *ledger.Event) string { return c.LogIdentifier(*valueOf[E](e)) }
 	}
 	if c.Timestamp != nil {
-		f.timestamp = func(e *event) time.Time { return c.Timestamp(*valueOf[E](e)) }
+		f.timestamp = func(e *ledger.Event) time.Time { return c.Timestamp(*valueOf[E](e)) }
 	}
 	return f
 }
 
-func (c *Config[E]) handleInContext(ctx context.Context, e *event) error {
-	v := e.value.(*valueWithContext[E])
+func (c *Config[E]) handleInContext(ctx context.Context, e *ledger.Event) error {
+	v := e.Value.(*valueWithContext[E])
 	if ctx = c.Context(ctx, context.WithoutCancel(v.emitted)); ctx == nil {
 		return errors.New("Config.Context returned nil")
 	}
 	return c.Handle(ctx, v.value)
 }
 
-func resultOf[E any](e *event, res result) Result[E] {
+func resultOf[E any](e *ledger.Event, res result) Result[E] {
 	typed := Result[E]{Event: *valueOf[E](e), Outcome: res.outcome, Err: res.err}
-	if e.attempts != nil {
-		typed.Attempts, typed.Lag = e.attempts.count, e.attempts.lag
+	if e.Attempts != nil {
+		typed.Attempts, typed.Lag = e.Attempts.Count, e.Attempts.Lag
 	}
 	if res.replacement != nil {
 		typed.Replacement = *valueOf[E](res.replacement)
@@ -71,30 +72,30 @@ type valueWithContext[E any] struct {
 	emitted context.Context //nolint:containedctx // It is an argument kept for later.
 }
 
-func valueOf[E any](e *event) *E {
-	if value, plain := e.value.(*E); plain {
+func valueOf[E any](e *ledger.Event) *E {
+	if value, plain := e.Value.(*E); plain {
 		return value
 	}
-	return &e.value.(*valueWithContext[E]).value
+	return &e.Value.(*valueWithContext[E]).value
 }
 
 // setValue stores value in e. If e is nil, it makes an event, with one allocation for both.
-func setValue[V any](e *event, value V) *event {
+func setValue[V any](e *ledger.Event, value V) *ledger.Event {
 	if e == nil {
 		together := &struct {
-			event event
+			event ledger.Event
 			value V
 		}{}
 		e = &together.event
-		e.value = &together.value
+		e.Value = &together.value
 	}
-	*e.value.(*V) = value
+	*e.Value.(*V) = value
 	return e
 }
 
 // newEvent works out both keys once, where a panic can still refuse the event.
-func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event, error) {
-	e, _ := r.spares.Get().(*event)
+func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*ledger.Event, error) {
+	e, _ := r.spares.Get().(*ledger.Event)
 	if p.cfg.Context == nil {
 		e = setValue(e, value)
 	} else {
@@ -103,24 +104,24 @@ func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event
 	if err := p.setKeys(e, value); err != nil {
 		return nil, r.refuse(e, fmt.Errorf("handler %q: a key function failed: %w", r.name, err))
 	}
-	e.emitted = r.clock.elapsed() // Last, or a slow key function would use up the quiet period.
+	e.Emitted = r.clock.Elapsed() // Last, or a slow key function would use up the quiet period.
 	return e, nil
 }
 
-func (p *Pipeline[E]) setKeys(e *event, value E) (err error) {
+func (p *Pipeline[E]) setKeys(e *ledger.Event, value E) (err error) {
 	defer flux.Recover(&err)
-	e.keys.partition = p.cfg.PartitionKey(value)
-	if e.keys.debounce = e.keys.partition; p.cfg.DebounceKey != nil {
-		e.keys.debounce = p.cfg.DebounceKey(value)
+	e.Keys.Partition = p.cfg.PartitionKey(value)
+	if e.Keys.Debounce = e.Keys.Partition; p.cfg.DebounceKey != nil {
+		e.Keys.Debounce = p.cfg.DebounceKey(value)
 	}
 	return nil
 }
 
 // wrap makes events of a user's Flux. One that is refused has been logged.
-func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
+func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*ledger.Event] {
 	return flux.Pipe2(source,
 		operators.OnErrorStop[E](),
-		operators.Handle(func(value E, out *operators.SynchronousSink[*event]) {
+		operators.Handle(func(value E, out *operators.SynchronousSink[*ledger.Event]) {
 			if e, err := p.newEvent(r.ctx, r, value); err == nil {
 				out.Next(e)
 			} else {
@@ -131,7 +132,7 @@ func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
 }
 
 // unwrap ends the journey of an event that the tracker does not follow.
-func unwrap[E any](e *event) E {
-	e.group.release()
+func unwrap[E any](e *ledger.Event) E {
+	e.Group.Release()
 	return *valueOf[E](e)
 }

@@ -1,17 +1,17 @@
-package handler
+package ledger
 
 import "iter"
 
 // pendingEvents lists the accepted events that have no outcome yet, oldest first.
 // The newest of them form a queue: they have not been passed to the pipeline.
 type pendingEvents struct {
-	oldest, newest *event
-	firstQueued    *event
+	oldest, newest *Event
+	firstQueued    *Event
 	queued         int
 }
 
 // add puts e at the end of the list, and so of the queue.
-func (p *pendingEvents) add(e *event) {
+func (p *pendingEvents) add(e *Event) {
 	if e.prev = p.newest; p.newest != nil {
 		p.newest.next = e
 	} else {
@@ -24,7 +24,7 @@ func (p *pendingEvents) add(e *event) {
 }
 
 // dequeue takes the first event off the queue, and leaves it on the list.
-func (p *pendingEvents) dequeue() *event {
+func (p *pendingEvents) dequeue() *Event {
 	e := p.firstQueued
 	p.firstQueued = e.next
 	p.queued--
@@ -32,7 +32,7 @@ func (p *pendingEvents) dequeue() *event {
 }
 
 // remove takes e off the list. If it is queued, it must be the first in the queue.
-func (p *pendingEvents) remove(e *event) {
+func (p *pendingEvents) remove(e *Event) {
 	if e == p.firstQueued {
 		p.dequeue()
 	}
@@ -50,8 +50,8 @@ func (p *pendingEvents) remove(e *event) {
 }
 
 // all yields the events, oldest first. The loop may remove the one that it is given.
-func (p *pendingEvents) all() iter.Seq[*event] {
-	return func(yield func(*event) bool) {
+func (p *pendingEvents) all() iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
 		for e := p.oldest; e != nil; {
 			next := e.next
 			if !yield(e) {

@@ -1,4 +1,4 @@
-package handler
+package clock
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// A deadline does what context.WithTimeout does, but on the clock of a context, which
+// A Deadline does what context.WithTimeout does, but on the clock of a context, which
 // may be virtual. It is used as the parent of an ordinary context, which it cancels
 // with its own error.
 //
 // It has only the values of the context that it was made from. Following the
 // cancellation too would take a goroutine, which virtual time cannot wait for, so the
 // run calls end instead.
-type deadline struct {
+type Deadline struct {
 	context.Context //nolint:containedctx // It is a context.
 
 	at   time.Time
@@ -26,26 +26,26 @@ type deadline struct {
 	cancelChild func()
 }
 
-// withDeadline returns a context that ends after timeout, when the deadline's end is
+// WithDeadline returns a context that ends after timeout, when the deadline's end is
 // called, or when release is, which the caller must do.
-func withDeadline(parent context.Context, timeout time.Duration) (_ context.Context, _ *deadline, release func()) {
-	d := &deadline{Context: context.WithoutCancel(parent), at: scheduler.Now(parent).Add(timeout), done: make(chan struct{})}
+func WithDeadline(parent context.Context, timeout time.Duration) (_ context.Context, _ *Deadline, release func()) {
+	d := &Deadline{Context: context.WithoutCancel(parent), at: scheduler.Now(parent).Add(timeout), done: make(chan struct{})}
 	if at, ok := parent.Deadline(); ok && at.Before(d.at) {
 		d.at = at
 	}
 	ctx, cancel := context.WithCancel(d)
-	timer := scheduler.AfterFunc(parent, timeout, func(context.Context) { d.end(context.DeadlineExceeded) })
+	timer := scheduler.AfterFunc(parent, timeout, func(context.Context) { d.End(context.DeadlineExceeded) })
 	return ctx, d, func() {
 		timer.Stop()
 		cancel()
 	}
 }
 
-func (d *deadline) Deadline() (time.Time, bool) { return d.at, true }
+func (d *Deadline) Deadline() (time.Time, bool) { return d.at, true }
 
-func (d *deadline) Done() <-chan struct{} { return d.done }
+func (d *Deadline) Done() <-chan struct{} { return d.done }
 
-func (d *deadline) Err() error {
+func (d *Deadline) Err() error {
 	select {
 	case <-d.done:
 		return d.err
@@ -55,12 +55,13 @@ func (d *deadline) Err() error {
 }
 
 // AfterFunc is how package context asks to have the one child cancelled.
-func (d *deadline) AfterFunc(cancelChild func()) (stop func() bool) {
+func (d *Deadline) AfterFunc(cancelChild func()) (stop func() bool) {
 	d.cancelChild = cancelChild
 	return func() bool { return false }
 }
 
-func (d *deadline) end(err error) {
+// End ends the context with err, unless it has ended.
+func (d *Deadline) End(err error) {
 	d.once.Do(func() {
 		d.err = err
 		close(d.done)

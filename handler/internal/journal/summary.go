@@ -1,4 +1,4 @@
-package handler
+package journal
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/handler/internal/clock"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -30,7 +31,7 @@ type summariser struct {
 	mu        sync.Mutex
 	windowEnd time.Time
 	tallies   []tally // one for each message
-	alarm     alarm
+	alarm     clock.Alarm
 	openRuns  int // With none, no alarm is set, and a summary waits for the next warning.
 }
 
@@ -56,9 +57,9 @@ func (s *summariser) add(ctx context.Context, w warning, write func([]warning)) 
 		t.written++
 		return append(due, w)
 	}
-	if t.held++; s.openRuns > 0 && s.alarm.timer == nil {
-		s.alarm = alarm{ctx: ctx, ring: func() { write(s.endWindow(scheduler.Now(ctx))) }}
-		s.alarm.set(s.windowEnd.Sub(now))
+	if t.held++; s.openRuns > 0 && !s.alarm.IsSet() {
+		s.alarm = clock.NewAlarm(ctx, func() { write(s.endWindow(scheduler.Now(ctx))) })
+		s.alarm.Set(s.windowEnd.Sub(now))
 	}
 	return due
 }
@@ -80,7 +81,7 @@ func (s *summariser) nextWindowLocked(now time.Time) []warning {
 }
 
 func (s *summariser) summariesLocked() (summaries []warning) {
-	s.alarm.stop()
+	s.alarm.Stop()
 	for i := range s.tallies {
 		if t := &s.tallies[i]; t.held > 0 {
 			summaries = append(summaries, warning{t.last.message, append(t.last.attrs, slog.Int("count", t.held))})

@@ -1,15 +1,16 @@
-package handler
+package ledger
 
-import "fmt"
+// Limits are the handler's properties of the same names.
+type Limits struct{ MaxPending, MaxPendingPerPartition, QueueCap, BufferSize, CatchUpKeys int }
 
 // largestBatch is the most events that are granted entry at a time.
 const largestBatch = 64
 
-// limits applies MaxPending, QueueCap and BufferSize. It grants entry to the pipeline
+// Limits applies MaxPending, QueueCap and BufferSize. It grants entry to the pipeline
 // in batches, since a Flux has to be asked for events before they come. An accepted
 // event that finds no entry granted is buffered.
 type limits struct {
-	props  *Properties
+	props  Limits
 	lifted bool // Shutdown has been called
 
 	active         int // accepted events that have no outcome and are not kept
@@ -43,14 +44,12 @@ func (l *limits) admit() {
 
 func (l *limits) full() bool { return l.buffered >= l.props.BufferSize }
 
-var errPartitionFull = fmt.Errorf("%w: the partition has reached MaxPendingPerPartition", ErrFull)
-
 // A partitionLimit applies MaxPendingPerPartition. The zero value has no limit, and
 // keeps nothing.
 type partitionLimit struct {
 	limit  int
 	active shrinkingMap[string, int]
-	room   map[string]*signal // for the partitions that an Emit is waiting for
+	room   map[string]*Signal // for the partitions that an Emit is waiting for
 }
 
 func (p *partitionLimit) full(partition string) bool {
@@ -69,40 +68,42 @@ func (p *partitionLimit) add(partition string, change int) {
 		p.active.delete(partition)
 	}
 	if room := p.room[partition]; room != nil && count < p.limit {
-		room.wake()
+		room.Wake()
 		delete(p.room, partition)
 	}
 }
 
-// wait returns a channel that is closed when the partition has room.
+// Wait returns a channel that is closed when the partition has room.
 func (p *partitionLimit) wait(partition string) <-chan struct{} {
 	if p.room == nil {
-		p.room = map[string]*signal{}
+		p.room = map[string]*Signal{}
 	}
 	if p.room[partition] == nil {
-		p.room[partition] = &signal{}
+		p.room[partition] = &Signal{}
 	}
-	return p.room[partition].wait()
+	return p.room[partition].Wait()
 }
 
 func (p *partitionLimit) wakeAll() {
 	for _, room := range p.room {
-		room.wake()
+		room.Wake()
 	}
 	p.room = nil
 }
 
-// A signal wakes everyone who is waiting for it. It can be used again and again.
-type signal struct{ woken chan struct{} }
+// A Signal wakes everyone who is waiting for it. It can be used again and again.
+type Signal struct{ woken chan struct{} }
 
-func (s *signal) wait() <-chan struct{} {
+// Wait returns a channel that the next Wake closes.
+func (s *Signal) Wait() <-chan struct{} {
 	if s.woken == nil {
 		s.woken = make(chan struct{})
 	}
 	return s.woken
 }
 
-func (s *signal) wake() {
+// Wake wakes those who are waiting.
+func (s *Signal) Wake() {
 	if s.woken != nil {
 		close(s.woken)
 		s.woken = nil
