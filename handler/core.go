@@ -76,8 +76,8 @@ func (c *core) snapshot() Stats {
 	s.Pending = s.Accepted - s.Handled - s.Superseded - s.Skipped - s.Failed - s.Abandoned
 	for _, r := range c.runs {
 		if r.ending.Cause == nil {
-			s.Partitions += r.livePartitions.Load()
-			s.DebounceKeys += r.liveDebounceKeys.Load()
+			s.Partitions += r.partitions.Live.Load()
+			s.DebounceKeys += r.debounceKeys.Live.Load()
 		}
 	}
 	if !c.keyed {
@@ -89,9 +89,9 @@ func (c *core) snapshot() Stats {
 
 // recycle saves allocating an event for each one that is superseded, which under
 // load is nearly all.
-func (c *core) recycle(e *ledger.Event) {
+func (c *core) recycle(e *event) {
 	c.user.clear(e)
-	*e = ledger.Event{Value: e.Value}
+	*e = event{Value: e.Value}
 	c.spares.Put(e)
 }
 

@@ -5,8 +5,6 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/keys"
-	"github.com/sluice/sluice/handler/internal/ledger"
-	"github.com/sluice/sluice/operators"
 )
 
 // hideOurTypes keeps what our stages carry from a user's discard hook, which may take
@@ -14,9 +12,8 @@ import (
 // that Handle starts.
 func hideOurTypes[T any](stages flux.Flux[T]) flux.Flux[T] {
 	return stages.Transform(
-		withContext[T](flux.WithoutDiscard[*ledger.Event]),
-		withContext[T](flux.WithoutDiscard[*keys.Group]),
-		withContext[T](flux.WithoutDiscard[operators.Grouped[string, *ledger.Event]]),
+		withContext[T](flux.WithoutDiscard[*event]),
+		withContext[T](flux.WithoutDiscard[keys.Group]),
 	)
 }
 

@@ -10,25 +10,25 @@
 // It is a port of a handler written with Spring and Reactor, which is called the original
 // below. Like that one, it is a single pipeline of operators:
 //
+//	timeout := r.timeout()
 //	handle := flux.Compose(
 //		r.debounce(),
-//		operators.PublishOn[*ledger.Event](r.dispatch, operators.Prefetch(1)),
+//		operators.PublishOn[*event](r.dispatch, operators.Prefetch(1)),
 //		operators.ConcatMap(r.handleIfEnabled),
 //	)
 //	return flux.Pipe6(accepted,
-//		r.partition,
-//		operators.Parallel[*keys.Group](0),
-//		operators.RunOn[*keys.Group](r.rails),
-//		operators.Rails(operators.FlatMap(func(partition *keys.Group) flux.Flux[*ledger.Event] {
-//			return handle(partition.Flux())
+//		groupByPartition(),
+//		operators.Parallel[keys.Group](0),
+//		operators.RunOn[keys.Group](r.rails),
+//		operators.Rails(operators.FlatMap(func(partition keys.Group) flux.Flux[*event] {
+//			return flux.Pipe3(partition.Flux(), timeout, r.partitions.Hold(partition), handle)
 //		}, operators.Concurrency(math.MaxInt))),
 //		operators.Sequential,
-//		operators.OnErrorContinue[*ledger.Event](r.logUnexpected),
+//		operators.OnErrorContinue[*event](r.logUnexpected),
 //	)
 //
-// partition is GroupBy with a Timeout on each group. debounce is GroupBy, then
-// SampleTimeout. handleIfEnabled is FromFuncOn and RetryWhen, which gives up with
-// OnErrorResume.
+// debounce is GroupBy, then a Timeout and SampleTimeout on each group. handleIfEnabled is
+// FromFuncOn and RetryWhen with a backoff, which gives up with OnErrorResume.
 //
 // # Guarantees
 //

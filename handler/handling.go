@@ -19,7 +19,7 @@ import (
 // methods are the functions that handleIfEnabled gives to the operators.
 type handling struct {
 	run      *run
-	event    *ledger.Event
+	event    *event
 	attempts ledger.Attempts
 }
 
@@ -28,7 +28,7 @@ var errHandleGoexit = errors.New("Handle ended its goroutine with runtime.Goexit
 // skipIfDisabled deals with an event whose turn has come while the handler is
 // disabled. It returns the event if that was skipped, and nil if it was kept or a
 // newer one will be.
-func (h *handling) skipIfDisabled() (skipped *ledger.Event, disabled bool) {
+func (h *handling) skipIfDisabled() (skipped *event, disabled bool) {
 	r, e := h.run, h.event
 	if r.toggle.enabled.Load() {
 		return nil, false
@@ -71,7 +71,7 @@ func (h *handling) awaitWorker() bool {
 
 // attempt runs on a worker. It gives the event its outcome itself, since after a
 // cancel no stage would hear how the call went.
-func (h *handling) attempt(ctx context.Context) (_ *ledger.Event, err error) {
+func (h *handling) attempt(ctx context.Context) (_ *event, err error) {
 	r, e := h.run, h.event
 	if h.attempts.Count == 0 { // The wait for a worker may have been long.
 		if skipped, disabled := h.skipIfDisabled(); disabled {
@@ -165,7 +165,7 @@ func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux
 	if abandoned { // The call failed because it was cancelled, and the stages soon will be.
 		return flux.Empty[struct{}]()
 	}
-	spec, final := retrySpec(&r.props, signal)
+	spec, final := r.retrySpec(signal)
 	number := signal.TotalRetries + 1
 	r.failures.add(r.ctx, Failure{Event: r.log.Identify(e), Attempt: number, Final: final, Err: signal.Failure})
 	if final {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/handler/internal/journal"
-	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -18,7 +17,7 @@ type hooks struct {
 }
 
 // report calls OnOutcome, which must be set.
-func (h *hooks) report(e *ledger.Event, res result) {
+func (h *hooks) report(e *event, res result) {
 	h.log.Protect("OnOutcome", func() { h.user.onOutcome(h.ctx, e, res) })
 }
 
@@ -29,7 +28,7 @@ func (h *hooks) observe(observers []*func(Attempt), attempt Attempt) {
 }
 
 // lagOf returns the age of e, which is counted from its Timestamp if it has one.
-func (h *hooks) lagOf(e *ledger.Event, now time.Duration) time.Duration {
+func (h *hooks) lagOf(e *event, now time.Duration) time.Duration {
 	var happened time.Time
 	if h.user.timestamp != nil {
 		h.log.Protect("Timestamp", func() { happened = h.user.timestamp(e) })

@@ -76,8 +76,8 @@ func (c *core) sightingsLocked() (oldestOfEachRun, calls []sighting) {
 // coresOf returns the number of cores that pools are sized by under ctx, which in virtual
 // time is not the machine's. Parallel lays one rail for each.
 func coresOf(ctx context.Context) (cores int) {
-	countRail := func(rail flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] { cores++; return rail }
-	flux.Pipe3(flux.Empty[*ledger.Event](), operators.Parallel[*ledger.Event](0), operators.Rails(countRail), operators.Sequential).
+	countRail := func(rail flux.Flux[*event]) flux.Flux[*event] { cores++; return rail }
+	flux.Pipe3(flux.Empty[*event](), operators.Parallel[*event](0), operators.Rails(countRail), operators.Sequential).
 		Attach(ctx, ignoreOutput{})
 	return cores
 }

@@ -3,8 +3,6 @@ package handler
 import (
 	"strconv"
 	"time"
-
-	"github.com/sluice/sluice/handler/internal/ledger"
 )
 
 // An Outcome is what became of an accepted event.
@@ -50,5 +48,5 @@ type Result[E any] struct {
 type result struct {
 	outcome     Outcome
 	err         error
-	replacement *ledger.Event
+	replacement *event
 }

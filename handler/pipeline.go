@@ -3,10 +3,11 @@ package handler
 import (
 	"cmp"
 	"context"
+	"errors"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/keys"
-	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -58,8 +59,8 @@ func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
 		r := newRun(ctx, p.core, 0)
 		return flux.Pipe2(r.start(throughGate(r, p.wrap(r, source))),
-			operators.PublishOn[*ledger.Event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
-			operators.Handle(func(e *ledger.Event, out *operators.SynchronousSink[E]) {
+			operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
+			operators.Handle(func(e *event, out *operators.SynchronousSink[E]) {
 				if e != nil {
 					out.Next(*valueOf[E](e))
 				}
@@ -73,8 +74,14 @@ func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 func (p *Pipeline[E]) Partition(source flux.Flux[E]) flux.Flux[flux.Flux[E]] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[flux.Flux[E]] {
 		r := newRun(ctx, p.core, 0)
-		return flux.Pipe2(p.wrap(r, source), r.partition, operators.Map(func(partition *keys.Group) flux.Flux[E] {
-			return flux.Pipe(partition.Flux(), operators.Map(unwrap[E]))
+		return flux.Pipe2(p.wrap(r, source), groupByPartition(), operators.Map(func(partition keys.Group) flux.Flux[E] {
+			var subscribed atomic.Bool
+			return flux.Defer(func(context.Context) flux.Flux[E] {
+				if subscribed.Swap(true) {
+					return flux.Error[E](errors.New("handler: a partition can be subscribed only once"))
+				}
+				return flux.Pipe3(partition.Flux(), r.timeout(), r.partitions.Hold(partition), operators.Map(unwrap[E]))
+			})
 		}))
 	}))
 }

@@ -41,16 +41,13 @@ type retryAfterError struct {
 func (e *retryAfterError) Unwrap() error { return e.error }
 
 // retrySpec returns the policy for a failure, and whether that policy will give up.
-func retrySpec(props *Properties, signal operators.RetrySignal) (spec operators.RetrySpec, final bool) {
+func (r *run) retrySpec(signal operators.RetrySignal) (spec operators.RetrySpec, final bool) {
 	if _, permanent := journal.FindError[*permanentError](signal.Failure); permanent {
 		return spec.Filter(func(error) bool { return false }), true
 	}
-	spec = operators.Backoff(props.RetryCount, props.Backoff)
-	if props.MaxBackoff > 0 {
-		spec = spec.MaxBackoff(props.MaxBackoff)
-	}
+	spec = r.backoff()
 	if asked, ok := journal.FindError[*retryAfterError](signal.Failure); ok {
-		spec = operators.FixedDelay(props.RetryCount, asked.wait)
+		spec = operators.FixedDelay(r.props.RetryCount, asked.wait)
 	}
-	return spec, signal.TotalRetries >= props.RetryCount
+	return spec, signal.TotalRetries >= r.props.RetryCount
 }

@@ -8,12 +8,12 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/clock"
 	"github.com/sluice/sluice/handler/internal/gate"
 	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/handler/internal/keys"
 	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
@@ -29,10 +29,10 @@ type run struct {
 	log        journal.Journal
 	hooks      hooks
 	background scheduler.Scheduler
-	aborted    *sink.Sink[*ledger.Event] // failing it fails the pipeline
+	aborted    *sink.Sink[*event] // failing it fails the pipeline
 	onEnd      []func()
 
-	livePartitions, liveDebounceKeys atomic.Int64
+	partitions, debounceKeys keys.Kind
 
 	// These need the core's lock.
 	gate      *gate.Gate
@@ -52,25 +52,26 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 		ctx:        ctx,
 		clock:      clock.New(ctx),
 		background: scheduler.NewBounded(math.MaxInt), // A request to a source may block.
-		aborted:    sink.NewUnicast[*ledger.Event](1),
+		aborted:    sink.NewUnicast[*event](1),
 		ledger:     ledger.New(limits, &c.counts),
 		ending:     ledger.Ending{Done: make(chan struct{})},
 	}
 	r.gate = gate.New(gate.Config{
 		Lock: &c.mu, Ledger: &r.ledger, Ending: &r.ending, BufferSize: c.props.BufferSize, InBackground: r.inBackground,
-		SupersedeAndUnlock: func(old, next *ledger.Event) { r.finishAndUnlock(old, result{outcome: Superseded, replacement: next}) },
-		AbandonAndUnlock: func(e *ledger.Event) {
+		SupersedeAndUnlock: func(old, next *event) { r.finishAndUnlock(old, result{outcome: Superseded, replacement: next}) },
+		AbandonAndUnlock: func(e *event) {
 			r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(r.ending.Cause, nil)})
 		},
 	})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
+	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Log: &r.log}
 	r.hooks = hooks{ctx, &c.user, &r.log}
 	r.slowCalls = clock.NewAlarm(ctx, func() { warnOfSlowCalls(r) })
 	return r
 }
 
 // start returns the Flux of the run, whose end abandons all that is pending.
-func (r *run) start(accepted flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
+func (r *run) start(accepted flux.Flux[*event]) flux.Flux[*event] {
 	stages, cancelCalls := context.WithCancel(r.ctx) //nolint:gosec // It is called through onEnd.
 	r.onEnd = []func(){cancelCalls, r.toggle.onEnable.add(r.gate.CatchUp)}
 	r.log.Open()
@@ -79,11 +80,11 @@ func (r *run) start(accepted flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] 
 	r.runs, r.cores = append(r.runs, r), cores
 	r.mu.Unlock()
 	return r.createFlux(accepted).Transform(
-		withContext[*ledger.Event](func(context.Context) context.Context { return stages }),
-		operators.TakeUntilOther[*ledger.Event](r.aborted.Flux()),
-		operators.DoOnError[*ledger.Event](r.end),
-		operators.DoOnComplete[*ledger.Event](func() { r.end(ErrClosed) }),
-		operators.DoFinally[*ledger.Event](func(operators.Ending) { r.end(whyCancelled(r.ctx)) }),
+		withContext[*event](func(context.Context) context.Context { return stages }),
+		operators.TakeUntilOther[*event](r.aborted.Flux()),
+		operators.DoOnError[*event](r.end),
+		operators.DoOnComplete[*event](func() { r.end(ErrClosed) }),
+		operators.DoFinally[*event](func(operators.Ending) { r.end(whyCancelled(r.ctx)) }),
 	)
 }
 
@@ -91,7 +92,7 @@ func (r *run) inBackground(task func(context.Context)) {
 	_ = r.background.Schedule(r.ctx, task) // It has no cap, so it refuses nothing.
 }
 
-func (r *run) refuse(e *ledger.Event, err error) error {
+func (r *run) refuse(e *event, err error) error {
 	r.mu.Lock()
 	r.refused++
 	r.mu.Unlock()
@@ -100,7 +101,7 @@ func (r *run) refuse(e *ledger.Event, err error) error {
 }
 
 // supersede is the Merge function of the debounce.
-func (r *run) supersede(old, next *ledger.Event) *ledger.Event {
+func (r *run) supersede(old, next *event) *event {
 	r.mu.Lock()
 	reusable := !old.Pinned
 	first := r.finishAndUnlock(old, result{outcome: Superseded, replacement: next})
@@ -113,7 +114,7 @@ func (r *run) supersede(old, next *ledger.Event) *ledger.Event {
 
 // finishAndUnlock gives e its outcome and reports it. It returns false, and reports
 // nothing, if e already has one.
-func (r *run) finishAndUnlock(e *ledger.Event, res result) (first bool) {
+func (r *run) finishAndUnlock(e *event, res result) (first bool) {
 	first = r.ledger.RecordOutcome(e, ledger.Outcome(res.outcome))
 	if r.ledger.Oldest() == nil {
 		r.slowCalls.Stop()
@@ -153,7 +154,7 @@ func (r *run) end(cause error) {
 	abandoned, deadlines := r.ledger.Abandon(), r.calls.Deadlines()
 	r.mu.Unlock()
 
-	// Calls are cancelled before any hook runs, since it may need something that a call holds.
+	// Calls are cancelled before any hook runs, since it may need a lock that a call has.
 	for _, fn := range r.onEnd {
 		fn()
 	}
@@ -167,7 +168,7 @@ func (r *run) end(cause error) {
 	}
 }
 
-func (r *run) reportAbandoned(events []*ledger.Event, cause error) {
+func (r *run) reportAbandoned(events []*event, cause error) {
 	if r.user.onOutcome == nil {
 		events = nil
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/gate"
-	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -20,9 +19,9 @@ type emitSource struct{ run *run }
 type insideKey struct{ handler *core }
 
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
-	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*ledger.Event] {
+	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
 		s.run = newRun(ctx, c, c.props.MaxPendingPerPartition)
-		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*ledger.Event]) {
+		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
 			s.run.gate.Open(nil, down)
 		}))
 	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
@@ -30,7 +29,7 @@ func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 }
 
 // emit offers e to the gate. If canWait is set, it waits for room until ctx ends.
-func (s emitSource) emit(ctx context.Context, e *ledger.Event, canWait bool) error {
+func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 	r := s.run
 	logged := r.log.Enabled(slog.LevelDebug)
 	e.Pinned = logged
@@ -129,26 +128,26 @@ func (c withFallback) Value(key any) any {
 type ignoreOutput struct{}
 
 func (ignoreOutput) OnSubscribe(s flux.Subscription) { s.Request(flux.Unbounded) }
-func (ignoreOutput) OnNext(*ledger.Event)            {}
+func (ignoreOutput) OnNext(*event)                   {}
 func (ignoreOutput) OnError(error)                   {}
 func (ignoreOutput) OnComplete()                     {}
 
 // A fluxSource is the Subscriber that feeds a run's gate from a Flux.
 type fluxSource struct {
 	run  *run
-	down flux.Subscriber[*ledger.Event]
+	down flux.Subscriber[*event]
 }
 
 // throughGate returns the events of source as the gate of r passes them on.
-func throughGate(r *run, source flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
-	return flux.New(func(_ context.Context, down flux.Subscriber[*ledger.Event]) {
+func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
+	return flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
 		source.Attach(r.ctx, fluxSource{r, down})
 	})
 }
 
 func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.Open(source, s.down) }
 
-func (s fluxSource) OnNext(e *ledger.Event) {
+func (s fluxSource) OnNext(e *event) {
 	s.run.mu.Lock()
 	s.run.gate.AcceptAndUnlock(e)
 }

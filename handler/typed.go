@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
-	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -18,35 +17,35 @@ import (
 // functions are those of a Config, made to take our events. An optional one that
 // is missing there is nil here.
 type functions struct {
-	handle        func(context.Context, *ledger.Event) error
-	onOutcome     func(context.Context, *ledger.Event, result)
-	logIdentifier func(*ledger.Event) string
-	timestamp     func(*ledger.Event) time.Time
-	clear         func(*ledger.Event)
+	handle        func(context.Context, *event) error
+	onOutcome     func(context.Context, *event, result)
+	logIdentifier func(*event) string
+	timestamp     func(*event) time.Time
+	clear         func(*event)
 }
 
 func (c *Config[E]) functions() functions {
 	f := functions{
-		handle: func(ctx context.Context, e *ledger.Event) error { return c.Handle(ctx, *valueOf[E](e)) },
-		clear:  func(e *ledger.Event) { *valueOf[E](e) = *new(E) },
+		handle: func(ctx context.Context, e *event) error { return c.Handle(ctx, *valueOf[E](e)) },
+		clear:  func(e *event) { *valueOf[E](e) = *new(E) },
 	}
 	if c.Context != nil {
 		f.handle = c.handleInContext
-		f.clear = func(e *ledger.Event) { *e.Value.(*valueWithContext[E]) = valueWithContext[E]{} }
+		f.clear = func(e *event) { *e.Value.(*valueWithContext[E]) = valueWithContext[E]{} }
 	}
 	if c.OnOutcome != nil {
-		f.onOutcome = func(ctx context.Context, e *ledger.Event, res result) { c.OnOutcome(ctx, resultOf[E](e, res)) }
+		f.onOutcome = func(ctx context.Context, e *event, res result) { c.OnOutcome(ctx, resultOf[E](e, res)) }
 	}
 	if c.LogIdentifier != nil {
-		f.logIdentifier = func(e *ledger.Event) string { return c.LogIdentifier(*valueOf[E](e)) }
+		f.logIdentifier = func(e *event) string { return c.LogIdentifier(*valueOf[E](e)) }
 	}
 	if c.Timestamp != nil {
-		f.timestamp = func(e *ledger.Event) time.Time { return c.Timestamp(*valueOf[E](e)) }
+		f.timestamp = func(e *event) time.Time { return c.Timestamp(*valueOf[E](e)) }
 	}
 	return f
 }
 
-func (c *Config[E]) handleInContext(ctx context.Context, e *ledger.Event) error {
+func (c *Config[E]) handleInContext(ctx context.Context, e *event) error {
 	v := e.Value.(*valueWithContext[E])
 	if ctx = c.Context(ctx, context.WithoutCancel(v.emitted)); ctx == nil {
 		return errors.New("Config.Context returned nil")
@@ -54,7 +53,7 @@ func (c *Config[E]) handleInContext(ctx context.Context, e *ledger.Event) error 
 	return c.Handle(ctx, v.value)
 }
 
-func resultOf[E any](e *ledger.Event, res result) Result[E] {
+func resultOf[E any](e *event, res result) Result[E] {
 	typed := Result[E]{Event: *valueOf[E](e), Outcome: res.outcome, Err: res.err}
 	if e.Attempts != nil {
 		typed.Attempts, typed.Lag = e.Attempts.Count, e.Attempts.Lag
@@ -72,7 +71,7 @@ type valueWithContext[E any] struct {
 	emitted context.Context //nolint:containedctx // It is an argument kept for later.
 }
 
-func valueOf[E any](e *ledger.Event) *E {
+func valueOf[E any](e *event) *E {
 	if value, plain := e.Value.(*E); plain {
 		return value
 	}
@@ -80,10 +79,10 @@ func valueOf[E any](e *ledger.Event) *E {
 }
 
 // setValue stores value in e. If e is nil, it makes an event, with one allocation for both.
-func setValue[V any](e *ledger.Event, value V) *ledger.Event {
+func setValue[V any](e *event, value V) *event {
 	if e == nil {
 		together := &struct {
-			event ledger.Event
+			event event
 			value V
 		}{}
 		e = &together.event
@@ -94,8 +93,8 @@ func setValue[V any](e *ledger.Event, value V) *ledger.Event {
 }
 
 // newEvent works out both keys once, where a panic can still refuse the event.
-func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*ledger.Event, error) {
-	e, _ := r.spares.Get().(*ledger.Event)
+func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event, error) {
+	e, _ := r.spares.Get().(*event)
 	if p.cfg.Context == nil {
 		e = setValue(e, value)
 	} else {
@@ -108,7 +107,7 @@ func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*ledge
 	return e, nil
 }
 
-func (p *Pipeline[E]) setKeys(e *ledger.Event, value E) (err error) {
+func (p *Pipeline[E]) setKeys(e *event, value E) (err error) {
 	defer flux.Recover(&err)
 	e.Keys.Partition = p.cfg.PartitionKey(value)
 	if e.Keys.Debounce = e.Keys.Partition; p.cfg.DebounceKey != nil {
@@ -118,10 +117,10 @@ func (p *Pipeline[E]) setKeys(e *ledger.Event, value E) (err error) {
 }
 
 // wrap makes events of a user's Flux. One that is refused has been logged.
-func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*ledger.Event] {
+func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
 	return flux.Pipe2(source,
 		operators.OnErrorStop[E](),
-		operators.Handle(func(value E, out *operators.SynchronousSink[*ledger.Event]) {
+		operators.Handle(func(value E, out *operators.SynchronousSink[*event]) {
 			if e, err := p.newEvent(r.ctx, r, value); err == nil {
 				out.Next(e)
 			} else {
@@ -131,8 +130,8 @@ func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*ledger.Event]
 	)
 }
 
-// unwrap ends the journey of an event that the tracker does not follow.
-func unwrap[E any](e *ledger.Event) E {
+// unwrap ends the journey of an event that the ledger does not follow.
+func unwrap[E any](e *event) E {
 	e.Group.Release()
 	return *valueOf[E](e)
 }

@@ -40,7 +40,7 @@ func (j *Journal) Open() {
 	j.Write(slog.LevelInfo, "initialising debouncing parallel flux")
 }
 
-// Close marks its end, and writes the warnings that were held back.
+// Close marks its end, and writes the warnings that were suppressed.
 func (j *Journal) Close() { j.writeWarnings(j.warnings.close()) }
 
 // Enabled reports whether a message at that level would be written.

@@ -23,7 +23,7 @@ type warning struct {
 }
 
 // A summariser keeps an overloaded handler from flooding the log. In a window of time it
-// lets the first few warnings with each message through, and holds back the rest. When
+// lets the first few warnings with each message through, and suppresses the rest. When
 // the window ends, the last of those stands for them all, with their count.
 //
 // Its methods return the warnings that their caller must write.
@@ -36,11 +36,11 @@ type summariser struct {
 }
 
 type tally struct {
-	last          warning
-	written, held int
+	last                warning
+	written, suppressed int
 }
 
-// add counts w. If it is held back, write may be called with its summary later.
+// add counts w. If it is suppressed, write may be called with its summary later.
 func (s *summariser) add(ctx context.Context, w warning, write func([]warning)) (due []warning) {
 	now := scheduler.Now(ctx)
 	s.mu.Lock()
@@ -57,7 +57,7 @@ func (s *summariser) add(ctx context.Context, w warning, write func([]warning)) 
 		t.written++
 		return append(due, w)
 	}
-	if t.held++; s.openRuns > 0 && !s.alarm.IsSet() {
+	if t.suppressed++; s.openRuns > 0 && !s.alarm.IsSet() {
 		s.alarm = clock.NewAlarm(ctx, func() { write(s.endWindow(scheduler.Now(ctx))) })
 		s.alarm.Set(s.windowEnd.Sub(now))
 	}
@@ -73,19 +73,19 @@ func (s *summariser) endWindow(now time.Time) []warning {
 	return s.nextWindowLocked(now)
 }
 
-// nextWindowLocked keeps summarising the messages that had any held back, and lets the others start afresh.
+// nextWindowLocked keeps summarising the messages that had any suppressed, and lets the others start afresh.
 func (s *summariser) nextWindowLocked(now time.Time) []warning {
 	s.windowEnd = now.Add(summaryWindow)
-	s.tallies = slices.DeleteFunc(s.tallies, func(t tally) bool { return t.held == 0 })
+	s.tallies = slices.DeleteFunc(s.tallies, func(t tally) bool { return t.suppressed == 0 })
 	return s.summariesLocked()
 }
 
 func (s *summariser) summariesLocked() (summaries []warning) {
 	s.alarm.Stop()
 	for i := range s.tallies {
-		if t := &s.tallies[i]; t.held > 0 {
-			summaries = append(summaries, warning{t.last.message, append(t.last.attrs, slog.Int("count", t.held))})
-			t.held = 0
+		if t := &s.tallies[i]; t.suppressed > 0 {
+			summaries = append(summaries, warning{t.last.message, append(t.last.attrs, slog.Int("count", t.suppressed))})
+			t.suppressed = 0
 		}
 	}
 	return summaries
@@ -97,7 +97,7 @@ func (s *summariser) open() {
 	s.openRuns++
 }
 
-// close follows the end of a run, and returns all that is held back.
+// close follows the end of a run, and returns all that is suppressed.
 func (s *summariser) close() []warning {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,81 +12,68 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
+// A Group is the events of one partition, or of one debounce key.
+type Group = operators.Grouped[string, *ledger.Event]
+
 // A Kind is what all the partitions of a run share, or all its debounce keys.
 type Kind struct {
-	Name    string
-	Live    *atomic.Int64
-	Log     *journal.Journal
-	Timeout flux.Operator[*ledger.Event, *ledger.Event]
+	Name string
+	Log  *journal.Journal
+	Live atomic.Int64 // how many groups are in memory
 }
 
-// Hold prepares g to be subscribed through its Flux method.
-func (k *Kind) Hold(group operators.Grouped[string, *ledger.Event]) *Group {
-	return &Group{kind: k, group: group}
+// Hold makes each event of group hold it open, so that it does not time out, until
+// the event's Group is released.
+func (k *Kind) Hold(group Group) flux.Operator[*ledger.Event, *ledger.Event] {
+	return func(events flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[*ledger.Event]) {
+			events.Attach(ctx, &stage{kind: k, group: group, down: down})
+		})
+	}
 }
 
-// A Group is a partition or a debounce key. It is the Subscriber that makes each
-// event hold the group from its arrival to its outcome, and a group that is held does not
-// time out. It also counts the live groups.
-type Group struct {
+// A stage is one subscription to Hold.
+type stage struct {
 	kind  *Kind
-	group operators.Grouped[string, *ledger.Event]
+	group Group
 	down  flux.Subscriber[*ledger.Event]
-	outer *Group // a debounce key's partition
-
-	subscribed atomic.Bool
+	outer *stage // a debounce key's partition
 }
 
-// Flux returns the events of the group, with its timeout applied. It is for one subscriber.
-func (g *Group) Flux() flux.Flux[*ledger.Event] { return flux.New(g.attach) }
+func (s *stage) OnSubscribe(up flux.Subscription) {
+	s.count("created", +1)
+	s.down.OnSubscribe(up)
+}
 
-func (g *Group) attach(ctx context.Context, down flux.Subscriber[*ledger.Event]) {
-	if g.subscribed.Swap(true) {
-		g.group.Flux().Attach(ctx, down) // It refuses a second subscriber.
-		return
+func (s *stage) OnNext(e *ledger.Event) {
+	s.group.Hold()
+	if outer, _ := e.Group.(*stage); s.outer != outer { // It is set once, before any Release reads it.
+		s.outer = outer
 	}
-	g.down = down
-	g.kind.Timeout(g.group.Flux()).Attach(ctx, g)
+	e.Group = s
+	s.down.OnNext(e)
 }
 
-// OnSubscribe implements flux.Subscriber.
-func (g *Group) OnSubscribe(s flux.Subscription) {
-	g.count("created", +1)
-	g.down.OnSubscribe(s)
+func (s *stage) OnError(err error) {
+	s.count("terminated", -1)
+	s.down.OnError(err)
 }
 
-// OnNext implements flux.Subscriber.
-func (g *Group) OnNext(e *ledger.Event) {
-	g.group.Hold()
-	if outer, _ := e.Group.(*Group); g.outer != outer { // Set once, before any release reads it.
-		g.outer = outer
-	}
-	e.Group = g
-	g.down.OnNext(e)
+func (s *stage) OnComplete() {
+	s.count("terminated", -1)
+	s.down.OnComplete()
 }
 
-// OnError implements flux.Subscriber.
-func (g *Group) OnError(err error) {
-	g.count("terminated", -1)
-	g.down.OnError(err)
-}
-
-// OnComplete implements flux.Subscriber.
-func (g *Group) OnComplete() {
-	g.count("terminated", -1)
-	g.down.OnComplete()
-}
-
-func (g *Group) count(verb string, change int64) {
-	kind := g.kind
+func (s *stage) count(verb string, change int64) {
+	kind := s.kind
 	if total := kind.Live.Add(change); kind.Log.Enabled(slog.LevelDebug) {
-		kind.Log.Write(slog.LevelDebug, verb+" "+kind.Name+" flux", slog.String("key", g.group.Key()), slog.Int64("total", total))
+		kind.Log.Write(slog.LevelDebug, verb+" "+kind.Name+" flux", slog.String("key", s.group.Key()), slog.Int64("total", total))
 	}
 }
 
 // Release undoes the holds of one event.
-func (g *Group) Release() {
-	for ; g != nil; g = g.outer {
-		g.group.Release()
+func (s *stage) Release() {
+	for ; s != nil; s = s.outer {
+		s.group.Release()
 	}
 }
