@@ -28,6 +28,20 @@ type Status struct {
 	// CatchUpKeys is for how many keys the handler keeps the last event while it is
 	// disabled. If it is 0, disabling the handler loses events.
 	CatchUpKeys int
+	// Source is zero unless the handler is a Kafka consumer's.
+	Source SourceStatus
+}
+
+// A SourceStatus says what keeps events from reaching a handler that reads from a broker.
+type SourceStatus struct {
+	// NoBrokerSince is when a broker last answered, if every attempt to reach one has
+	// failed since then. Otherwise it is zero. One lost connection sets it for a moment.
+	NoBrokerSince time.Time
+	// DecodeErr is the latest error from decoding, if no record can be decoded: either
+	// none has been yet, or the last ten could not be. Ignored records do not count.
+	DecodeErr error
+	// Err is why the consumer has stopped, or is stopping, by itself.
+	Err error
 }
 
 // A State is the stage of its life that a handler is in.

@@ -27,6 +27,7 @@ func (m *member) newClient() (*kgo.Client, error) {
 		m.Options,
 		[]kgo.Opt{
 			kgo.WithContext(m.connected),
+			kgo.WithHooks(&m.contact),
 			kgo.ConsumerGroup(m.Group),
 			kgo.ConsumeTopics(m.Topics...),
 			kgo.DisableAutoCommit(),

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
@@ -23,7 +22,7 @@ type Consumer[E any] struct {
 	pipeline    *handler.Pipeline[*event[E]]
 	decoders    scheduler.Scheduler
 	deadLetters *sink.Sink[deadLetter] // has no limit of its own, as the member has
-	undecodable atomic.Int64
+	decoding    decoding
 }
 
 // NewConsumer joins the group and starts handling, until [Consumer.Shutdown] or a
@@ -52,14 +51,24 @@ func NewConsumer[E any](ctx context.Context, cfg Config[E]) (*Consumer[E], error
 }
 
 // work is one partition's pipeline. Completing the records flushes it, and ending
-// ctx abandons it.
+// ctx abandons it. It uses no terminal, as that would wait for abandoned calls.
 func (c *Consumer[E]) work(ctx context.Context, p *partition) error {
-	return flux.Pipe3(p.records.Flux(),
+	ended := make(ending[*event[E]], 1)
+	flux.Pipe3(p.records.Flux(),
 		operators.PublishOn[*delivery](c.decoders),
 		operators.Handle(c.decode),
 		c.pipeline.CreateFlux,
-	).ForEach(ctx, func(*event[E]) error { return nil })
+	).Subscribe(ctx, ended)
+	return <-ended
 }
+
+// An ending is a Subscriber that takes every value, and passes on only how they ended.
+type ending[T any] chan error
+
+func (ending[T]) OnSubscribe(s flux.Subscription) { s.Request(flux.Unbounded) }
+func (ending[T]) OnNext(T)                        {}
+func (e ending[T]) OnError(err error)             { e <- err }
+func (e ending[T]) OnComplete()                   { e <- nil }
 
 func (c *Consumer[E]) followSwitch() {
 	if c.cfg.SkipWhileDisabled {
@@ -90,28 +99,6 @@ func (c *Consumer[E]) Err() error { return c.member.cause() }
 
 // Name is the Name of the handler.
 func (c *Consumer[E]) Name() string { return c.pipeline.Name() }
-
-// Stats returns the handler's counts over all partitions. Records that could not
-// be decoded are Refused.
-func (c *Consumer[E]) Stats() handler.Stats {
-	stats := c.pipeline.Stats()
-	stats.Refused += c.undecodable.Load()
-	return stats
-}
-
-// Status says what the handler is doing now, over all partitions. The consumer is
-// draining from when it is shut down, or fails, until Done is closed.
-func (c *Consumer[E]) Status() handler.Status {
-	status := c.pipeline.Status()
-	status.CatchUpKeys = min(status.CatchUpKeys, c.member.MaxRecords)
-	switch {
-	case isClosed(c.member.done):
-		status.State = handler.Stopped
-	case c.member.fetching.Err() != nil:
-		status.State = handler.Draining
-	}
-	return status
-}
 
 // Observe is [handler.Pipeline.Observe].
 func (c *Consumer[E]) Observe(fn func(handler.Attempt)) (stop func()) { return c.pipeline.Observe(fn) }

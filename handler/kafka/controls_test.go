@@ -105,19 +105,3 @@ func TestContextReachesTheRecordOfTheEventThatIsHandled(t *testing.T) {
 	assert.Equal(t, []string{"b=1"}, r.had(handler.Failed))
 	assert.Contains(t, r.log.String(), "Config.Context returned nil")
 }
-
-func TestStatus(t *testing.T) {
-	c := newCluster(t, 1)
-	c.send(0, "a=slow")
-	r := c.newRig().start()
-	r.awaitCalls("a=slow")
-	status := r.Status()
-	assert.Equal(t, handler.Running, status.State)
-	assert.Equal(t, "a", status.OldestEvent)
-	assert.Equal(t, 10_000, status.CatchUpKeys)
-	stopped := r.stopInBackground()
-	eventually(t, func(t *assert.CollectT) { assert.Equal(t, handler.Draining, r.Status().State) })
-	r.letGo("a")
-	require.NoError(t, await(t, stopped))
-	assert.Equal(t, handler.Stopped, r.Status().State)
-}

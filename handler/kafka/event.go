@@ -54,12 +54,13 @@ func (c *Consumer[E]) decode(d *delivery, out *operators.SynchronousSink[*event[
 	switch err := c.fill(e); {
 	case err == nil:
 		d.setKey(e.partitionKey)
+		c.decoding.note(nil)
 		out.Next(e)
 	case errors.Is(err, ErrIgnore):
 		d.settle()
 	default:
 		d.setKeyUnknown()
-		c.undecodable.Add(1)
+		c.decoding.note(err)
 		c.member.Logger.Error("could not decode record", "record", d.String(), "error", err)
 		c.failed(deadLetter{delivery: d, reason: "undecodable", cause: err})
 	}

@@ -29,6 +29,7 @@ type member struct {
 	role
 	client   *kgo.Client
 	warnings *warnings
+	contact  contact
 	workers  sync.WaitGroup
 
 	// Each context ends no later than the one above it.
