@@ -41,7 +41,7 @@ func TestHandlersThatShareANameShareASwitch(t *testing.T) {
 }
 
 func TestWhichKeysOfEnableMatchAName(t *testing.T) {
-	for key, matches := range map[string]bool{"Search-Index": true, "searchindex": true, "SearchIndex": false, "other": false} {
+	for key, matches := range map[string]bool{"Search-Index": true, "searchindex": true, "SearchIndex": true, "other": false} {
 		withRig(t, func(c *handler.Config[job]) {
 			c.Name, c.Properties.Enable = "Search-Index", map[string]bool{key: false}
 		},

@@ -62,9 +62,8 @@ type Properties struct {
 	// not count towards MaxPending, and on enabling they all return at once.
 	CatchUpKeys int
 	// Enable says, by handler name, which handlers start enabled. A missing name
-	// does. A key of only lower-case letters and digits, which is all that an
-	// environment variable can spell, also matches names that differ from it in
-	// case and punctuation.
+	// does. If no key is exactly a handler's name, one that differs from it only in
+	// case and punctuation switches it off too, as "order-handler" does OrderHandler.
 	Enable map[string]bool
 }
 
@@ -128,8 +127,12 @@ func (p *Properties) enabledAtStartUp(name string) bool {
 	if enabled, ok := p.Enable[name]; ok {
 		return enabled
 	}
-	enabled, ok := p.Enable[strings.Map(lettersAndDigits, name)]
-	return enabled || !ok
+	for key, enabled := range p.Enable {
+		if !enabled && strings.Map(lettersAndDigits, key) == strings.Map(lettersAndDigits, name) {
+			return false
+		}
+	}
+	return true
 }
 
 func lettersAndDigits(r rune) rune {

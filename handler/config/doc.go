@@ -25,6 +25,6 @@
 // SPRING_PROFILES_ACTIVE=prod, the call above also reads config/application-prod.yml.
 //
 // A file must be in UTF-8, or have a byte order mark, and be no larger than 1 MiB.
-// Unlike Spring, the package does not follow spring.config.import. The page
-// docs/configuration.md lists every key and rule.
+// The local files that it names in spring.config.import are read too. The page
+// docs/configuration.md lists the keys, and docs/reference/configuration.md every rule.
 package config

@@ -1,10 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -15,12 +14,16 @@ import (
 
 // The environment overrides all files, and its JSON overrides its variables.
 type environment struct {
-	variables document // sorted by name
+	variables document
 	json      document // from SPRING_APPLICATION_JSON
 }
 
+// Spring takes these keys from the environment alone. Here the caller gives the paths.
+var namesSources = regexp.MustCompile(`^spring\.config\.(name|(additional\.?)?location)(\.\d+)?$`)
+
 func readEnvironment() (env environment, err error) {
-	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+	// Of several variables with one id, Spring prefers the one in capitals, so that goes last.
+	for _, variable := range slices.Backward(slices.Sorted(slices.Values(os.Environ()))) {
 		name, value, _ := strings.Cut(variable, "=")
 		e := entry{name: name, key: parseVariable(name), value: value}
 		env.variables = append(env.variables, e)
@@ -30,51 +33,28 @@ func readEnvironment() (env environment, err error) {
 			}
 		}
 	}
+	for _, e := range slices.Concat(env.variables, env.json) {
+		if e.value != "" && namesSources.MatchString(e.key.id()) {
+			return env, fmt.Errorf("%v: this is not followed; give the paths to Load, or use spring.config.import", e)
+		}
+	}
 	return env, nil
-}
-
-// over returns the files followed by the environment, so that each overrides those before it.
-func (env environment) over(files []document) []document {
-	return slices.Concat(files, []document{env.variables, env.json})
 }
 
 // parseJSON goes by way of a YAML tree, so that keys and limits are those of a YAML file.
 func parseJSON(origin, text string) (document, error) {
 	var object map[string]any
+	var tree yaml.Node
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	err := decoder.Decode(&object)
-	if err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
-		err = errors.New("more text follows the first")
-	}
-	if err != nil {
+	if err := cmp.Or(decoder.Decode(&object), tree.Encode(object)); err != nil {
 		return nil, fmt.Errorf("%s: expected one JSON object: %w", origin, err)
+	} else if strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+		return nil, fmt.Errorf("%s: expected one JSON object: more text follows the first", origin)
 	}
-	f := flattener{path: origin}
-	err = f.flatten("", nodeOf(object), 0)
+	f := flattener{path: origin, isJSON: true}
+	err := f.flatten("", &tree, 0)
 	return f.entries, err
-}
-
-// nodeOf converts decoded JSON. It leaves out nulls, which Spring takes as absent.
-func nodeOf(value any) *yaml.Node {
-	var content []*yaml.Node
-	switch value := value.(type) {
-	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if value[name] != nil {
-				content = append(content, nodeOf(name), nodeOf(value[name]))
-			}
-		}
-		return &yaml.Node{Kind: yaml.MappingNode, Content: content}
-	case []any:
-		for _, item := range value {
-			if item != nil {
-				content = append(content, nodeOf(item))
-			}
-		}
-		return &yaml.Node{Kind: yaml.SequenceNode, Content: content}
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: fmt.Sprint(value)}
 }
 
 // serviceLink matches the variables that Kubernetes gives a pod for each Service in its

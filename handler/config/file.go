@@ -1,11 +1,10 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
-	"path/filepath"
+	"path"
 	"regexp"
 	"strings"
 
@@ -16,79 +15,65 @@ import (
 
 const maxFileSize = 1 << 20
 
-func readFile(open func(string) (fs.File, error), path string) ([]document, error) {
-	parse := parseYAML
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".yml", ".yaml":
-	case ".properties":
-		parse = parseProperties
-	default:
-		return nil, fmt.Errorf("%q: the name must end in .yml, .yaml or .properties, or in / for a folder", path)
+var parsers = map[string]func(path, text string) ([]document, error){
+	".yml": parseYAML, ".yaml": parseYAML, ".properties": parseProperties,
+}
+
+func (l location) format() string { return strings.ToLower(cmp.Or(l.hint, path.Ext(l.path))) }
+
+func (l location) read() ([]document, error) {
+	parse := parsers[l.format()]
+	if parse == nil {
+		return nil, fmt.Errorf("%q: the name must end in .yml, .yaml or .properties, or in / for a folder", l.path)
 	}
-	file, err := open(path)
+	file, err := l.fsys.Open(l.path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := readText(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return parse(path, text)
-}
-
-func readText(file io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return "", err
+	text, _, decodeErr := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
+	switch {
+	case len(data) > maxFileSize:
+		return nil, fmt.Errorf("%s: the file is larger than the limit of 1 MiB", l.path)
+	case err != nil || decodeErr != nil:
+		return nil, fmt.Errorf("%s: %w", l.path, cmp.Or(err, decodeErr))
+	case strings.ContainsRune(text, 0):
+		return nil, fmt.Errorf("%s: the file has NUL bytes; save it as UTF-8 text", l.path)
 	}
-	if len(data) > maxFileSize {
-		return "", errors.New("the file is larger than the limit of 1 MiB")
-	}
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	if strings.ContainsRune(text, 0) {
-		return "", errors.New("the file has NUL bytes; save it as UTF-8 text")
-	}
-	return text, err
+	return parse(l.path, text)
 }
 
 var emptyKey = regexp.MustCompile(`(?m)^[ \t\f]*([=:])`)
 
-func parseProperties(path, text string) ([]document, error) {
+func parseProperties(path, text string) (documents []document, _ error) {
 	// Unlike Java's, the parser would end a continued line between its CR and its
 	// LF, and refuse a line with no key, such as a rule of equals signs.
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	lines := strings.Split(emptyKey.ReplaceAllString(text, `\$1`), "\n")
+	text = emptyKey.ReplaceAllString(text, `\$1`)
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	var documents []document
-	start := 0
-	for end := range len(lines) + 1 {
-		if end < len(lines) && !separatesDocuments(lines, end) {
-			continue
-		}
-		parsed, err := loader.LoadBytes([]byte(strings.Join(lines[start:end], "\n") + "\n"))
+	line := 1
+	for _, part := range strings.Split(commentBlock.ReplaceAllStringFunc(text, markSeparator), "\x00") {
+		parsed, err := loader.LoadBytes([]byte(part + "\n"))
 		if err != nil {
-			return nil, fmt.Errorf("%s, counting from line %d: %w", path, start+1, err)
+			return nil, fmt.Errorf("%s, counting from line %d: %w", path, line, err)
 		}
 		var d document
 		for _, name := range parsed.Keys() {
 			value, _ := parsed.Get(name)
 			d = append(d, entry{origin: path, name: name, key: parseKey(name), value: value})
 		}
-		documents, start = append(documents, d), end+1
+		documents, line = append(documents, d), line+strings.Count(part, "\n")
 	}
 	return documents, nil
 }
 
-// separatesDocuments reports whether line i is #--- or !---, other than as part
-// of a longer comment.
-func separatesDocuments(lines []string, i int) bool {
-	line := strings.TrimRight(lines[i], " \t")
-	if line != "#---" && line != "!---" {
-		return false
+var commentBlock = regexp.MustCompile(`(?m)(^[ \t]*#.*\n?)+|(^[ \t]*!.*\n?)+`)
+
+// markSeparator puts a NUL, which no file has, before a comment that is only #--- or !---.
+func markSeparator(comment string) string {
+	if strings.TrimRight(comment[1:], " \t\n") == "---" {
+		return "\x00" + comment
 	}
-	isComment := func(i int) bool {
-		return i >= 0 && i < len(lines) && strings.HasPrefix(strings.TrimSpace(lines[i]), line[:1])
-	}
-	return !isComment(i-1) && !isComment(i+1)
+	return comment
 }

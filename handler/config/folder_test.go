@@ -64,10 +64,18 @@ func TestAFolderIsReadByActiveProfile(t *testing.T) {
 	}
 }
 
-func TestALaterFolderChoosesTheProfileAndOverridesAnEarlierOne(t *testing.T) {
-	first := files{"application-a.yml": "~2\nmyconf.handler.queue-cap: 2"}.onDisk(t)
-	p := load(t, first, files{"application.yml": "~1\nspring.profiles.active: a"}.onDisk(t))
-	assert.Equal(t, []int{1, 2}, []int{p.RetryCount, p.QueueCap})
+func TestWhichPathsOverrideAProfilesFile(t *testing.T) {
+	first := files{"application-a.yml": "~2"}
+	second := files{"application.yml": "~1\nspring.profiles.active: a"}.onDisk(t)
+	assert.Equal(t, 2, load(t, first.onDisk(t), second).RetryCount, "not a later folder")
+	assert.Equal(t, 1, load(t, first.onDisk(t), second+"application.yml").RetryCount, "a later file")
+
+	p, err := config.Defaults(first.inMemory(), "./").Load(prefix, second)
+	require.NoError(t, err)
+	assert.Equal(t, 1, p.RetryCount, "any path after the defaults")
+
+	named := files{"local.yml": "~1\nspring.profiles.active: a", "local-a.yml": "~2"}.onDisk(t)
+	assert.Equal(t, 1, load(t, named+"local.yml").RetryCount, "a file that is named is read alone")
 }
 
 func TestBadFolders(t *testing.T) {
@@ -82,7 +90,7 @@ func TestBadFolders(t *testing.T) {
 	for want, f := range map[string]files{
 		"application-a.yml:1: myconf.handler.retry-count: ":                        {"application-a.yml": "~x"},
 		"spring.profiles.include: a profile's own file cannot choose the profiles": {"application-a.yml": "spring.profiles.include: b"},
-		`the profile "/../b" cannot be part of a file's name`:                      {"application.yml": "spring.profiles.include: /../b"},
+		`"/../b" cannot be a profile's name`:                                       {"application.yml": "spring.profiles.include: /../b"},
 	} {
 		_, err = config.Load(prefix, "optional:"+f.onDisk(t))
 		assert.ErrorContains(t, err, want)

@@ -24,7 +24,7 @@ func FuzzPlaceholders(f *testing.F) {
 		for name, value := range values {
 			file = append(file, entry{origin: "file", name: name, key: parseKey(name), value: value})
 		}
-		got, err := newScope([]document{file}, environment{}).resolve(text)
+		got, err := newScope([]document{file}, environment{}).resolve(text, refuseUnset)
 		if err != nil {
 			assert.Less(t, len(err.Error()), 500)
 			return

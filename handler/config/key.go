@@ -1,10 +1,10 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // A key is a property's name, split into its parts.
@@ -44,17 +44,14 @@ func parseVariable(name string) key {
 	return k
 }
 
-// canonical returns what all spellings of a name have in common: its letters, in lower case, and its digits.
-func canonical(name string) string { return strings.ToLower(lettersDigitsAnd("", name)) }
+// Spring ignores punctuation in a key, and all but dashes and underscores in the key of a map.
+var (
+	punctuation       = regexp.MustCompile(`[^\pL\p{Nd}]+`)
+	droppedFromMapKey = regexp.MustCompile(`[^\pL\p{Nd}_-]+`)
+)
 
-func lettersDigitsAnd(others, text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(others, r) {
-			return r
-		}
-		return -1
-	}, text)
-}
+// canonical returns what all spellings of a name have in common: its letters, in lower case, and its digits.
+func canonical(name string) string { return strings.ToLower(punctuation.ReplaceAllString(name, "")) }
 
 // cut returns what follows name, if k starts with any spelling of it.
 func (k key) cut(name string) (key, bool) {
@@ -74,21 +71,12 @@ func (k key) cut(name string) (key, bool) {
 
 func (k key) is(name string) bool {
 	rest, ok := k.cut(name)
-	return ok && len(rest) == 0
+	return ok && len(rest) == 0 && name != ""
 }
 
-func (k key) under(prefix key) (rest key, ok bool) {
-	for _, p := range prefix {
-		if k, ok = k.cut(p.text); !ok {
-			return nil, false
-		}
-	}
-	return k, true
-}
-
-// index reads the first part of k as a position in a list.
+// index reads k as a position in a list.
 func (k key) index() (int, bool) {
-	if len(k) == 0 {
+	if len(k) != 1 {
 		return 0, false
 	}
 	i, err := strconv.Atoi(k[0].text)
@@ -115,7 +103,7 @@ func (k key) mapKey() string {
 		case p.bracketed:
 			parts[i] = p.text
 		default:
-			parts[i] = lettersDigitsAnd("-_", p.text)
+			parts[i] = droppedFromMapKey.ReplaceAllString(p.text, "")
 		}
 	}
 	return strings.Join(parts, ".")

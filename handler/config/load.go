@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,8 +19,10 @@ import (
 // A path that ends in a slash, such as "config/", is a folder. Load reads its
 // application.yml, and then application-PROFILE.yml for each active profile. Any of
 // these files may be absent, and may end in .yaml or .properties instead. Every other
-// path is one file, with one of those three endings. The folder or file must exist,
-// unless the path starts with "optional:".
+// path is one file, with one of those three endings or a hint, as in ".env[.properties]".
+// The folder or file must exist, unless the path starts with "optional:". Of folders
+// that are given one after another, all the profiles' files are read last. A file that
+// a document names in spring.config.import is read right after that document.
 //
 // After the prefix, a key is the name of a field of [handler.Properties], such as
 // debounce-time, or its name in the Kotlin EventHandlerProperties, such as
@@ -57,8 +60,9 @@ type Loader struct {
 func Defaults(fsys fs.FS, path string, more ...string) Loader {
 	check.NotNil("config.Defaults", "fsys", fsys != nil)
 	var l Loader
+	byPointer := &struct{ fs.FS }{fsys} // A fstest.MapFS cannot be compared.
 	for _, path := range append([]string{path}, more...) {
-		l.defaults = append(l.defaults, newLocation(fsys.Open, path))
+		l.defaults = append(l.defaults, parseLocation(path, byPointer, ""))
 	}
 	return l
 }
@@ -74,51 +78,22 @@ func (l Loader) LoadRouter(prefix string, paths ...string) (*inject.Router, erro
 }
 
 func load[T any](l Loader, prefix string, paths []string, bind func(*binder) *T) (*T, error) {
-	b, err := l.read(prefix, paths)
-	if err != nil {
+	if canonical(prefix) == "" {
+		return nil, fmt.Errorf("config: the prefix must be a key such as myconf.handler, got %q", prefix)
+	}
+	locations := slices.Clone(l.defaults)
+	for _, path := range paths {
+		locations = append(locations, parseLocation(path, disk{}, ""))
+	}
+	env, envErr := readEnvironment()
+	documents, err := readFiles(locations, env, prefix)
+	if err := cmp.Or(envErr, err); err != nil {
 		return nil, fmt.Errorf("config: %w", err)
 	}
+	b := newBinder(prefix, documents, env)
 	result := bind(b)
 	if len(b.errs) > 0 {
 		return nil, fmt.Errorf("config: %w", errors.Join(b.errs...))
 	}
 	return result, nil
-}
-
-func (l Loader) read(prefix string, paths []string) (*binder, error) {
-	if canonical(prefix) == "" {
-		return nil, fmt.Errorf("the prefix must be a key such as myconf.handler, got %q", prefix)
-	}
-	env, err := readEnvironment()
-	if err != nil {
-		return nil, err
-	}
-	locations := slices.Clone(l.defaults)
-	for _, path := range paths {
-		locations = append(locations, newLocation(openOnDisk, path))
-	}
-	files := make([][]document, len(locations))
-	for i, at := range locations {
-		if files[i], err = at.read(); err != nil {
-			return nil, err
-		}
-	}
-	profiles, err := newProfiles(slices.Concat(files...), env)
-	if err != nil {
-		return nil, err
-	}
-	for i, at := range locations {
-		for _, profile := range profiles.active {
-			more, err := at.readProfile(profile)
-			if err != nil {
-				return nil, err
-			}
-			files[i] = append(files[i], more...)
-		}
-	}
-	documents, err := profiles.filter(slices.Concat(files...), parseKey(prefix))
-	if err != nil {
-		return nil, err
-	}
-	return newBinder(prefix, documents, env), nil
 }

@@ -145,6 +145,10 @@ func TestSpellingsInYAML(t *testing.T) {
 		"n: &n 1000\nmyconf.handler.retry-count: *n",
 		"base: &base {retry-count: 1000}\nmyconf.handler:\n  <<: *base",
 		"base: &base {retry-count: 1}\nmyconf.handler:\n  retry-count: 1000\n  <<: *base",
+		"base: &base {retryCount: 1}\nmyconf.handler:\n  <<: *base\n  retry-count: 1000",
+		"a: &a {retry-count: 1000}\nb: &b {queue-cap: 1}\nmyconf.handler:\n  <<: *b\n  <<: *a",
+		"base: &base {myConf: {handler.retry-count: 1000}}\n<<: *base\nmy-conf: {other: 1}",
+		"# a\u00a0comment\ntitle: Prix\u00a0!\nsecret: !vault x\nmyconf.handler.retry-count:\t1000",
 		"a: &a {retry-count: 1000}\nb: &b {retry-count: 1}\nmyconf.handler:\n  <<: [*a, *b]",
 		"myconf.handler.retry-count: 1\n---\nmyconf.handler.default-retry-count: 1000",
 	} {
@@ -224,7 +228,7 @@ func TestTheEnvironmentSwitchesHandlersInAnyCase(t *testing.T) {
 	setenv(t, "MYCONF_HANDLER_ENABLE_ORDERHANDLER=false MYCONF_HANDLER_ENABLE_MAIL_OUT=on MYCONF_HANDLER_ENABLE_AUDITLOG=0")
 	p := load(t, props(t, "~enable.OrderHandler=true\n~enable[mail/out]=false\n~enable.Other=false"))
 	switches := handler.NewDisablingService()
-	for _, name := range []string{"OrderHandler", "mail/out", "audit-log", "Other", "other"} {
+	for _, name := range []string{"OrderHandler", "mail/out", "audit-log", "Other", "other", "Another"} {
 		h, err := handler.New(t.Context(), handler.Config[string]{
 			Name: name, Properties: p, Disabling: switches, Logger: slog.New(slog.DiscardHandler),
 			PartitionKey: strings.Clone, Handle: func(context.Context, string) error { return nil },
@@ -232,7 +236,7 @@ func TestTheEnvironmentSwitchesHandlersInAnyCase(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { assert.NoError(t, h.Shutdown(t.Context())) }()
 	}
-	assert.ElementsMatch(t, []string{"OrderHandler", "audit-log", "Other"}, switches.Disabled())
+	assert.ElementsMatch(t, []string{"OrderHandler", "audit-log", "Other", "other"}, switches.Disabled())
 }
 
 func TestPlaceholders(t *testing.T) {
@@ -293,9 +297,18 @@ func TestBadFiles(t *testing.T) {
 		{"a.yml", "myconf:\n  handler:\n    retry-count:1", "myconf.handler: unknown key"},
 		{"a.yml", "myconf: {a: 1}\nmyconf: {b: 1}", ":2: myconf: the key appears twice"},
 		{"a.yml", "myconf.handler.enable:\n  [A]: no", "needs quotes"},
-		{"a.yml", "a: {<<: 1}", "can only merge a mapping"},
+		{"a.yml", "a: {<<: 1}", "map merge requires map"},
 		{"a.yml", "a: &a {b: *a}", "too deeply nested"},
-		{"a.yml", "a: &a {<<: *a}", "too deeply nested"},
+		{"a.yml", "a: &a {<<: *a}", "contains itself"},
+		{"a.yml", "a: 1\nb:\n\tc: 1", "line 3 has a tab"},
+		{"a.yml", "a:\n  b: 1\n\tc: 1", "line 3 has a tab"},
+		{"a.yml", "a: 1\nb: @version@", "line 2 has a Maven @token@"},
+		{"a.yml", "a:\n  - @version@", "line 2 has a Maven @token@"},
+		{"a.yml", "a:\u00a01\nb: 2", "line 1 has a no-break space"},
+		{"a.yml", "a:\u00a01", "line 1 has a no-break space"},
+		{"a.yml", "myconf:\n\u00a0\u00a0handler.retry-count: 1", ":2: the line is indented with a no-break space"},
+		{"a.yml", "spring.config.activate:\n  on-profile:\u00a0prod", ":2: there is a no-break space"},
+		{"a.yml", "spring.config.activate.on-profile: !prod", "YAML takes !prod for a tag"},
 		{"a.yml", multiplying, "too large"},
 		{"a.yml", strings.Repeat("#", 1<<20+1), "larger than the limit of 1 MiB"},
 		{"a.properties", "a=1\nb=\\u12", "Line 2: invalid unicode literal"},

@@ -72,6 +72,26 @@ func TestConditionsThatCannotBeDecided(t *testing.T) {
 	assert.Equal(t, handler.DefaultProperties(), load(t, yml(t, cloud+"server.port: 80")))
 }
 
+func TestAProfilesNameMustBePossible(t *testing.T) {
+	for _, name := range []string{"dev # or prod", `"prod"`, "'prod'", "@env@", "dev prod", "[a]", "-a"} {
+		for _, key := range []string{"active", "include", "default", "group.default"} {
+			_, err := config.Load(prefix, props(t, "spring.profiles."+key+"="+name))
+			assert.ErrorContains(t, err, fmt.Sprintf("%s: %q cannot be a profile's name", key, name))
+		}
+	}
+	load(t, props(t, "spring.profiles.active=a, é_1.b+c@d-e,"))
+	load(t, props(t, "spring.profiles.active=_a\nspring.profiles.validate=false"))
+}
+
+func TestAConditionalDocumentCannotChooseProfiles(t *testing.T) {
+	const inProd = "spring.profiles.active: prod\n---\nspring.config.activate.on-profile: prod\nspring.profiles."
+	for _, choice := range []string{"include: eu", "group.prod: [eu]", "active: eu"} {
+		_, err := config.Load(prefix, yml(t, inProd+choice))
+		assert.ErrorContains(t, err, "cannot choose the profiles", choice)
+	}
+	load(t, yml(t, inProd+"active: prod")) // This changes nothing, so nothing is lost.
+}
+
 func TestTheNumberOfProfilesIsLimited(t *testing.T) {
 	chain := "spring.profiles.active: p0\n"
 	for i := range 99 {

@@ -1,45 +1,37 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/handler"
 )
 
-// A property is one name for a field of handler.Properties.
+// A property is a field of handler.Properties.
 type property struct {
-	name  string
-	field string // the Go-style name of the field, which a Kotlin name shares
-	set   func(value string) error
+	name, kotlinName string
+	set              func(value string) error
 }
 
 func propertiesOf(p *handler.Properties) []property {
-	ours := func(name string, set func(string) error) property { return property{name, name, set} }
 	return []property{
-		ours("debounce-time", into(&p.DebounceTime, parseDuration)),
-		ours("max-wait", into(&p.MaxWait, parseDuration)),
-		ours("max-allowed-lag", into(&p.MaxAllowedLag, parseDuration)),
-		ours("partition-ttl-factor", into(&p.PartitionTTLFactor, parseInt)),
-		ours("retry-count", into(&p.RetryCount, parseInt)),
-		ours("backoff", into(&p.Backoff, parseDuration)),
-		ours("max-backoff", into(&p.MaxBackoff, parseDuration)),
-		ours("attempt-timeout", into(&p.AttemptTimeout, parseDuration)),
-		ours("workers-per-core", into(&p.WorkersPerCore, parseInt)),
-		ours("buffer-size", into(&p.BufferSize, parseInt)),
-		ours("queue-cap", into(&p.QueueCap, parseInt)),
-		ours("max-pending", into(&p.MaxPending, parseInt)),
-		ours("max-pending-per-partition", into(&p.MaxPendingPerPartition, parseInt)),
-		ours("catch-up-keys", into(&p.CatchUpKeys, parseInt)),
-
-		{"debounce-time-millis", "debounce-time", into(&p.DebounceTime, parseMillis)},
-		{"max-allowed-lag-millis", "max-allowed-lag", into(&p.MaxAllowedLag, parseMillis)},
-		{"default-retry-count", "retry-count", into(&p.RetryCount, parseInt)},
-		{"default-backoff-millis", "backoff", into(&p.Backoff, parseMillis)},
-		{"handler-thread-per-core", "workers-per-core", into(&p.WorkersPerCore, parseInt)},
-		{"backpressure-buffer-size", "buffer-size", into(&p.BufferSize, parseInt)},
-		{"handler-queue-cap", "queue-cap", into(&p.QueueCap, parseInt)},
+		{"debounce-time", "debounce-time-millis", into(&p.DebounceTime, parseDuration)},
+		{"max-wait", "", into(&p.MaxWait, parseDuration)},
+		{"max-allowed-lag", "max-allowed-lag-millis", into(&p.MaxAllowedLag, parseDuration)},
+		{"partition-ttl-factor", "", into(&p.PartitionTTLFactor, parseInt)},
+		{"retry-count", "default-retry-count", into(&p.RetryCount, parseInt)},
+		{"backoff", "default-backoff-millis", into(&p.Backoff, parseDuration)},
+		{"max-backoff", "", into(&p.MaxBackoff, parseDuration)},
+		{"attempt-timeout", "", into(&p.AttemptTimeout, parseDuration)},
+		{"workers-per-core", "handler-thread-per-core", into(&p.WorkersPerCore, parseInt)},
+		{"buffer-size", "backpressure-buffer-size", into(&p.BufferSize, parseInt)},
+		{"queue-cap", "handler-queue-cap", into(&p.QueueCap, parseInt)},
+		{"max-pending", "", into(&p.MaxPending, parseInt)},
+		{"max-pending-per-partition", "", into(&p.MaxPendingPerPartition, parseInt)},
+		{"catch-up-keys", "", into(&p.CatchUpKeys, parseInt)},
 	}
 }
 
@@ -50,48 +42,46 @@ func bindProperties(b *binder) *handler.Properties {
 	for _, row := range table {
 		known += ", " + row.name
 	}
-	rowOf := func(e entry) int {
-		return slices.IndexFunc(table, func(row property) bool { return e.key.is(row.name) })
-	}
-
-	fields, switches, spellings := map[string]winner{}, map[string]winner{}, map[string]winner{}
-	for source, d := range b.sources {
-		for _, e := range d {
-			rest, isSwitch := e.key.cut("enable")
-			switch row := rowOf(e); {
-			case row >= 0:
-				b.offer(fields, table[row].field, source, e)
-			case isSwitch && rest.mapKey() != "":
-				e.key = rest
-				b.offer(switches, rest.mapKey(), source, e)
-				spellings[rest.mapID()] = winner{e, source}
-			case !isSwitch || len(rest) > 0 || strings.TrimSpace(e.value) != "":
-				b.unknown(e, known)
-			}
+	fields, switches, spellings := winners{}, winners{}, winners{}
+	for _, e := range b.entries {
+		row := slices.IndexFunc(table, func(row property) bool { return e.key.is(row.name) || e.key.is(row.kotlinName) })
+		switch rest, isSwitch := e.key.cut("enable"); {
+		case row >= 0:
+			b.offer(fields, table[row].name, e)
+		case isSwitch && rest.mapKey() != "":
+			e.key = rest
+			b.offer(switches, rest.mapKey(), e)
+			spellings[rest.mapID()] = e
+		case !isSwitch || len(rest) > 0 || strings.TrimSpace(e.value) != "":
+			b.unknown(e, known)
 		}
 	}
-
-	// Validating after each field lets the error name the entry that has the bad value.
-	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		e := fields[field].entry
-		b.bind(e, func(value string) error {
-			valid := *p
-			err := table[rowOf(e)].set(value)
-			if err == nil {
-				err = p.Validate()
-			}
-			if err != nil {
-				*p = valid
-			}
-			return err
-		})
+	for _, row := range table {
+		if e, ok := fields[row.name]; ok {
+			b.bind(e, func(value string) error { return row.setValid(p, e, value) })
+		}
 	}
 	bindSwitches(b, switches, spellings, p)
 	return p
 }
 
+// setValid validates after each field, so that an error names the entry with the bad value.
+func (row property) setValid(p *handler.Properties, e entry, value string) error {
+	if n, err := parseInt(value); err == nil {
+		value = strconv.Itoa(n) // A number of milliseconds may be hexadecimal too.
+	} else if strings.HasSuffix(e.key.id(), "millis") {
+		return err
+	}
+	valid := *p
+	err := cmp.Or(row.set(value), p.Validate())
+	if err != nil {
+		*p = valid
+	}
+	return err
+}
+
 // bindSwitches sets p.Enable. The winners are given by handler name, and by mapID.
-func bindSwitches(b *binder, switches, spellings map[string]winner, p *handler.Properties) {
+func bindSwitches(b *binder, switches, spellings winners, p *handler.Properties) {
 	if len(switches) > 0 {
 		p.Enable = map[string]bool{}
 	}
@@ -99,12 +89,12 @@ func bindSwitches(b *binder, switches, spellings map[string]winner, p *handler.P
 		// A handler looks for its exact name first. So when a later source spells the
 		// name in another way, its value must be stored under this spelling too.
 		w := switches[name]
-		for _, other := range []winner{spellings[w.key.mapID()], switches[canonical(name)]} {
+		for _, other := range []entry{spellings[w.key.mapID()], switches[canonical(name)]} {
 			if other.source > w.source {
 				w = other
 			}
 		}
-		b.bind(w.entry, func(value string) (err error) {
+		b.bind(w, func(value string) (err error) {
 			p.Enable[name], err = parseBool(value)
 			return err
 		})

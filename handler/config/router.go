@@ -9,26 +9,27 @@ import (
 	"github.com/sluice/sluice/scheduler/inject"
 )
 
-// routerKeys are the winning entries of a router, by the last part of their key.
-type routerKeys struct {
-	top    map[string]winner
-	pools  map[string]map[string]winner // by canonical name
-	routes map[int]map[string]winner    // by position
-}
-
 func bindRouter(b *binder) *inject.Router {
-	keys := collectRouterKeys(b)
-	pools := pools{}
-	for _, name := range slices.Sorted(maps.Keys(keys.pools)) {
-		pools[name] = bindPool(b, keys.pools[name])
+	top, poolGroups, routeGroups := groupRouterKeys(b)
+	pools := map[string]scheduler.Scheduler{}
+	findPool := func(name string) (scheduler.Scheduler, error) {
+		if pool, ok := pools[canonical(name)]; ok {
+			return pool, nil
+		}
+		return nil, fmt.Errorf("%.80q is not one of the pools %v", name, slices.Sorted(maps.Keys(pools)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(poolGroups)) {
+		pools[name] = bindPool(b, poolGroups[name])
 	}
 	var fallback scheduler.Scheduler = scheduler.NewBounded(1)
-	if w, ok := keys.top["fallback"]; ok {
-		b.bind(w.entry, into(&fallback, pools.find))
-	}
-	var routes []inject.Route
-	for _, i := range slices.Sorted(maps.Keys(keys.routes)) {
-		routes = append(routes, bindRoute(b, keys.routes[i], pools))
+	bindField(b, top, "fallback", into(&fallback, findPool))
+	routes := make([]inject.Route, len(routeGroups))
+	for i, position := range slices.Sorted(maps.Keys(routeGroups)) {
+		pool := scheduler.Immediate() // If the pool is unknown, this lets the type be checked all the same.
+		bindField(b, routeGroups[position], "pool", into(&pool, findPool))
+		bindField(b, routeGroups[position], "type", into(&routes[i], func(name string) (inject.Route, error) {
+			return inject.OnName(name, pool)
+		}))
 	}
 	if len(routes) == 0 {
 		b.errs = append(b.errs, fmt.Errorf("neither the files nor the environment have any %s.routes", b.prefix))
@@ -39,33 +40,32 @@ func bindRouter(b *binder) *inject.Router {
 	return inject.NewRouter(fallback, routes...)
 }
 
-func collectRouterKeys(b *binder) routerKeys {
-	keys := routerKeys{top: map[string]winner{}, pools: map[string]map[string]winner{}}
-	for source, d := range b.sources {
-		routes := map[int]map[string]winner{}
-		for _, e := range d {
-			pool, isPool := e.key.cut("pools")
-			name, poolField := splitField(pool, "workers", "queue-cap")
-			route, isRoute := e.key.cut("routes")
-			position, routeField := splitField(route, "type", "pool")
-			i, isItem := position.index()
-			switch {
-			case e.key.is("fallback"):
-				b.offer(keys.top, "fallback", source, e)
-			case poolField != "":
-				b.offer(groupOf(keys.pools, canonical(name.id())), poolField, source, e)
-			case isItem && len(position) == 1:
-				b.offer(groupOf(routes, i), routeField, source, e)
-			case (isPool || isRoute) && len(e.key) == 1 && e.value == "": // This is a heading with nothing under it.
-			default:
-				b.unknown(e, "fallback, pools.NAME.workers, pools.NAME.queue-cap, routes[N].type, routes[N].pool")
+// groupRouterKeys returns the fields of each pool by its canonical name, and those of
+// each route by its position.
+func groupRouterKeys(b *binder) (top winners, pools map[string]winners, routes map[int]winners) {
+	top, pools = winners{}, map[string]winners{}
+	routesSource := -1
+	for _, e := range b.entries {
+		pool, isPool := e.key.cut("pools")
+		name, poolField := splitField(pool, "workers", "queue-cap")
+		route, isRoute := e.key.cut("routes")
+		position, routeField := splitField(route, "type", "pool")
+		switch i, isItem := position.index(); {
+		case e.key.is("fallback"):
+			b.offer(top, "fallback", e)
+		case poolField != "":
+			b.offer(groupOf(pools, canonical(name.id())), poolField, e)
+		case isItem:
+			if e.source > routesSource { // A list replaces that of an earlier source.
+				routes, routesSource = map[int]winners{}, e.source
 			}
-		}
-		if len(routes) > 0 {
-			keys.routes = routes
+			b.offer(groupOf(routes, i), routeField, e)
+		case (isPool || isRoute) && len(e.key) == 1 && e.value == "": // This is a heading with nothing under it.
+		default:
+			b.unknown(e, "fallback, pools.NAME.workers, pools.NAME.queue-cap, routes[N].type, routes[N].pool")
 		}
 	}
-	return keys
+	return top, pools, routes
 }
 
 // splitField splits k before the field that it ends in, if something precedes that.
@@ -80,55 +80,30 @@ func splitField(k key, fields ...string) (owner key, field string) {
 	return nil, ""
 }
 
-func groupOf[K comparable](groups map[K]map[string]winner, k K) map[string]winner {
+func groupOf[K comparable](groups map[K]winners, k K) winners {
 	if groups[k] == nil {
-		groups[k] = map[string]winner{}
+		groups[k] = winners{}
 	}
 	return groups[k]
 }
 
-// has reports whether a group has the field. If not, it reports an error for each entry that the group does have.
-func has(b *binder, group map[string]winner, field string) bool {
-	if _, ok := group[field]; ok {
-		return true
+// bindField binds a field that g must have if it has any other.
+func bindField(b *binder, g winners, field string, set func(string) error) {
+	if w, ok := g[field]; ok {
+		b.bind(w, set)
+		return
 	}
-	for _, w := range group {
-		b.fail(w.entry, fmt.Errorf("%q is missing beside it", field))
+	for _, w := range g {
+		b.fail(w, fmt.Errorf("%q is missing beside it", field))
 	}
-	return false
 }
 
-func bindPool(b *binder, group map[string]winner) scheduler.Scheduler {
-	workers := 1
-	if has(b, group, "workers") {
-		b.bind(group["workers"].entry, into(&workers, parseAtLeast(1)))
+func bindPool(b *binder, g winners) scheduler.Scheduler {
+	workers, queueCap := 1, 0
+	bindField(b, g, "workers", into(&workers, parseAtLeast(1)))
+	if w, ok := g["queue-cap"]; ok {
+		b.bind(w, into(&queueCap, parseAtLeast(0)))
+		return scheduler.NewBounded(workers, scheduler.QueueCap(queueCap))
 	}
-	w, capped := group["queue-cap"]
-	if !capped {
-		return scheduler.NewBounded(workers)
-	}
-	var queueCap int
-	b.bind(w.entry, into(&queueCap, parseAtLeast(0)))
-	return scheduler.NewBounded(workers, scheduler.QueueCap(queueCap))
-}
-
-func bindRoute(b *binder, group map[string]winner, pools pools) (route inject.Route) {
-	if has(b, group, "type") && has(b, group, "pool") {
-		pool := scheduler.Immediate() // If the pool is unknown, this lets the type be checked all the same.
-		b.bind(group["pool"].entry, into(&pool, pools.find))
-		b.bind(group["type"].entry, into(&route, func(name string) (inject.Route, error) {
-			return inject.OnName(name, pool)
-		}))
-	}
-	return route
-}
-
-// pools holds each pool under its canonical name.
-type pools map[string]scheduler.Scheduler
-
-func (p pools) find(name string) (scheduler.Scheduler, error) {
-	if pool, ok := p[canonical(name)]; ok {
-		return pool, nil
-	}
-	return nil, fmt.Errorf("%.80q is not one of the pools %v", name, slices.Sorted(maps.Keys(p)))
+	return scheduler.NewBounded(workers)
 }

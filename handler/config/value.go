@@ -56,18 +56,10 @@ func parseAtLeast(least int) func(string) (int, error) {
 	}
 }
 
-func parseMillis(value string) (time.Duration, error) {
-	n, err := parseInt(value)
-	if err != nil {
-		return 0, err
-	}
-	return parseDuration(strconv.Itoa(n))
-}
-
 var (
-	bareNumber  = regexp.MustCompile(`^[-+]?\d+$`)
-	wholeDays   = regexp.MustCompile(`^\+?(\d+)d$`)
-	isoDuration = regexp.MustCompile(`^\+?p(?:(\d+)d)?(?:t((?:\d+h)?(?:\d+m)?(?:\d+(?:[.,]\d*)?s)?))?$`)
+	bareNumber = regexp.MustCompile(`^[-+]?\d+$`)
+	// This matches ISO 8601, and with no "p" Spring's whole days, as in 2d.
+	withDays = regexp.MustCompile(`^\+?p?(?:(\d+)d)?(?:t((?:\d+h)?(?:\d+m)?(?:\d+(?:[.,]\d*)?s)?))?$`)
 )
 
 // parseDuration reads Spring's two styles, and Go's. It takes out the days, which
@@ -76,9 +68,7 @@ func parseDuration(value string) (time.Duration, error) {
 	days, rest := "", strings.ToLower(value)
 	if bareNumber.MatchString(rest) {
 		rest += "ms"
-	} else if m := wholeDays.FindStringSubmatch(rest); m != nil {
-		days, rest = m[1], "0"
-	} else if m := isoDuration.FindStringSubmatch(rest); m != nil && m[1]+m[2] != "" {
+	} else if m := withDays.FindStringSubmatch(rest); m != nil && m[1]+m[2] != "" {
 		days, rest = m[1], cmp.Or(strings.ReplaceAll(m[2], ",", "."), "0")
 	}
 	const day = 24 * time.Hour
