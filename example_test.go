@@ -48,43 +48,45 @@ func Example_handler() {
 }
 
 func Example_polling() {
-	ctx := virtualtime.New().Context(context.Background())
-	answers := []string{"queued", "", "running", "done"}
-	fetchStatus := func(context.Context) (status string, err error) {
-		if status, answers = answers[0], answers[1:]; status == "" {
-			err = errors.New("connection reset")
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		answers := []string{"queued", "", "running", "done"}
+		fetchStatus := func(context.Context) (status string, err error) {
+			if status, answers = answers[0], answers[1:]; status == "" {
+				err = errors.New("connection reset")
+			}
+			return status, err
 		}
-		return status, err
-	}
 
-	poll := flux.FromFunc(fetchStatus).Transform(
-		operators.Timeout[string](2*time.Second),
-		operators.RetryWhen[string](operators.Backoff(5, time.Second).MaxBackoff(time.Minute)),
-	)
-	statuses, err := flux.Pipe3(flux.Interval(10*time.Second),
-		operators.OnBackpressureDrop[int](),
-		operators.ConcatMap(func(int) flux.Flux[string] { return poll }),
-		operators.TakeUntil(func(status string) bool { return status == "done" }),
-	).Collect(ctx)
+		poll := flux.FromFunc(fetchStatus).Transform(
+			operators.Timeout[string](2*time.Second),
+			operators.RetryWhen[string](operators.Backoff(5, time.Second).MaxBackoff(time.Minute)),
+		)
+		statuses, err := flux.Pipe3(flux.Interval(10*time.Second),
+			operators.OnBackpressureDrop[int](),
+			operators.ConcatMap(func(int) flux.Flux[string] { return poll }),
+			operators.TakeUntil(func(status string) bool { return status == "done" }),
+		).Collect(ctx)
 
-	fmt.Println(statuses, err)
+		fmt.Println(statuses, err)
+	})
 	// Output: [queued running done] <nil>
 }
 
 func Example_batching() {
-	ctx := virtualtime.New().Context(context.Background())
-	database := scheduler.NewBounded(4)
-	rows := flux.Pipe2(flux.Interval(30*time.Millisecond), operators.Take[int](6), operators.OnBackpressureBuffer[int](100))
-	insert := func(ctx context.Context, batch []int) (int, error) { return len(batch), ctx.Err() }
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		database := scheduler.NewBounded(4)
+		rows := flux.Pipe2(flux.Interval(30*time.Millisecond), operators.Take[int](6), operators.OnBackpressureBuffer[int](100))
+		insert := func(ctx context.Context, batch []int) (int, error) { return len(batch), ctx.Err() }
 
-	written := flux.Pipe2(rows,
-		operators.BufferTimeout[int](500, 100*time.Millisecond),
-		operators.ConcatMap(func(batch []int) flux.Flux[int] {
-			return flux.FromFuncOn(database, func(ctx context.Context) (int, error) { return insert(ctx, batch) })
-		}),
-	)
+		written := flux.Pipe2(rows,
+			operators.BufferTimeout[int](500, 100*time.Millisecond),
+			operators.ConcatMap(func(batch []int) flux.Flux[int] {
+				return flux.FromFuncOn(database, func(ctx context.Context) (int, error) { return insert(ctx, batch) })
+			}),
+		)
 
-	fmt.Println(written.Collect(ctx))
+		fmt.Println(written.Collect(ctx))
+	})
 	// Output: [4 2] <nil>
 }
 
@@ -109,8 +111,9 @@ func Heartbeat[T any](d time.Duration, beat T) flux.Operator[T, T] {
 }
 
 func Example_ownOperator() {
-	ctx := virtualtime.New().Context(context.Background())
-	source := flux.Concat(flux.Just("a"), after(2500*time.Millisecond, "b"))
-	fmt.Println(source.Transform(Heartbeat(time.Second, "."), operators.Take[string](4)).Collect(ctx))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		source := flux.Concat(flux.Just("a"), after(2500*time.Millisecond, "b"))
+		fmt.Println(source.Transform(Heartbeat(time.Second, "."), operators.Take[string](4)).Collect(ctx))
+	})
 	// Output: [a . . b] <nil>
 }

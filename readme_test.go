@@ -3,7 +3,6 @@ package sluice_test
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -26,14 +25,14 @@ func prices(ids []int, lookUp func(context.Context, int) (int, error)) flux.Flux
 }
 
 func TestPricesGiveUpOnALookUpThatHangs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
 		lookUp := func(ctx context.Context, id int) (int, error) {
 			if id == 2 {
 				<-ctx.Done()
 			}
 			return 10 * id, ctx.Err()
 		}
-		virtualtime.Verify(t, prices([]int{1, 2}, lookUp), virtualtime.InBubble()).
+		virtualtime.Verify(t, prices([]int{1, 2}, lookUp)).
 			ExpectNext(10).
 			ExpectError(flux.ErrRetriesExhausted)
 	})

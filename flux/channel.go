@@ -13,8 +13,6 @@ import (
 // FromChan emits what it receives from ch, on a goroutine that exists only while
 // there is demand. Subscriptions compete for the values, as receivers do.
 //
-// To test with a channel in virtual time, use the option virtualtime.InBubble.
-//
 // Demand: it receives only values that have been requested, and leaves the rest in ch. It
 // therefore notices that ch is closed only while there is demand.
 //
@@ -26,9 +24,6 @@ func FromChan[T any](ch <-chan T) Flux[T] {
 	return New(func(ctx context.Context, down Subscriber[T]) {
 		s := &chanSource[T]{env: env.Of(ctx), ch: ch, down: down, stopped: make(chan struct{})}
 		s.env.Pipeline.MarkConcurrent()
-		if !env.TakesTurns(s.env.Runtime) {
-			s.shortcut = ch
-		}
 		down.OnSubscribe(s)
 	})
 }
@@ -39,14 +34,11 @@ type chanSource[T any] struct {
 	ch      <-chan T
 	down    Subscriber[T]
 	stopped chan struct{}
-	// shortcut is ch, or nil in a bubble. There every receive takes a turn, because
-	// whether the sender is ready yet is a race.
-	shortcut <-chan T
 }
 
 func (s *chanSource[T]) Request(n int64) {
 	if owed := s.begin(n); owed > 0 && !s.cancelled.Load() {
-		env.GoOnChannel(s.env.Runtime, chanReceiver(func() { s.env.Pipeline.Run(func() { s.receive(owed) }) }))
+		s.env.Runtime.Go(chanReceiver(func() { s.env.Pipeline.Run(func() { s.receive(owed) }) }))
 	}
 }
 
@@ -78,18 +70,17 @@ func (s *chanSource[T]) receive(owed int64) {
 func (s *chanSource[T]) emit() bool {
 	var v T
 	var open bool
+	rejoin := s.env.Runtime.KeepPlace()
 	select { // A select of one channel is much the cheaper, so it is tried first.
-	case v, open = <-s.shortcut:
+	case v, open = <-s.ch:
 	default:
-		rejoin := env.KeepPlace(s.env.Runtime)
 		select {
 		case v, open = <-s.ch:
-			rejoin()
 		case <-s.stopped:
 			return false
 		}
 	}
-	if open {
+	if rejoin(); open {
 		s.down.OnNext(v)
 	} else {
 		s.down.OnComplete()
@@ -107,7 +98,7 @@ func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) 
 	out := make(chan T)
 	var sender sync.WaitGroup
 	var err error
-	rejoin := env.KeepPlace(env.RuntimeOf(ctx))
+	rejoin := env.RuntimeOf(ctx).KeepPlace()
 	sender.Go(func() {
 		defer close(out)
 		rejoin()
@@ -126,7 +117,7 @@ func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
 	})
 	runtime := env.RuntimeOf(ctx)
 	return apart.pull(ctx, func(v T) (bool, error) {
-		defer env.KeepPlace(runtime)()
+		defer runtime.KeepPlace()()
 		select {
 		case out <- v:
 			return true, nil

@@ -17,18 +17,20 @@ func mirror(name string, d time.Duration) flux.Flux[string] {
 }
 
 func ExampleFirstWithValue() {
-	ctx := virtualtime.New().Context(context.Background())
-	down := flux.Error[string](errors.New("connection refused"))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		down := flux.Error[string](errors.New("connection refused"))
 
-	fmt.Println(flux.FirstWithValue(down, mirror("far", time.Minute), mirror("near", time.Second)).BlockLast(ctx))
+		fmt.Println(flux.FirstWithValue(down, mirror("far", time.Minute), mirror("near", time.Second)).BlockLast(ctx))
+	})
 	// Output: near <nil>
 }
 
 func ExampleFirstWithSignal() {
-	ctx := virtualtime.New().Context(context.Background())
-	down := flux.Error[string](errors.New("connection refused"))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		down := flux.Error[string](errors.New("connection refused"))
 
-	fmt.Println(flux.FirstWithSignal(mirror("near", time.Second), down).Collect(ctx))
+		fmt.Println(flux.FirstWithSignal(mirror("near", time.Second), down).Collect(ctx))
+	})
 	// Output: [] connection refused
 }
 
@@ -40,10 +42,11 @@ func ExampleConcatDelayError() {
 }
 
 func ExampleMergeDelayError() {
-	ctx := virtualtime.New().Context(context.Background())
-	down := flux.Error[string](errors.New("connection refused"))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		down := flux.Error[string](errors.New("connection refused"))
 
-	fmt.Println(flux.MergeDelayError(down, mirror("far", time.Minute), mirror("near", time.Second)).Collect(ctx))
+		fmt.Println(flux.MergeDelayError(down, mirror("far", time.Minute), mirror("near", time.Second)).Collect(ctx))
+	})
 	// Output: [near far] connection refused
 }
 
@@ -56,20 +59,22 @@ func ExampleZip3() {
 }
 
 func ExampleZipSlice() {
-	ctx := virtualtime.New().Context(context.Background())
-	calls := []flux.Flux[string]{mirror("a", time.Minute), mirror("b", time.Second), mirror("c", time.Hour)}
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		calls := []flux.Flux[string]{mirror("a", time.Minute), mirror("b", time.Second), mirror("c", time.Hour)}
 
-	fmt.Println(flux.ZipSlice(calls).BlockLast(ctx))
+		fmt.Println(flux.ZipSlice(calls).BlockLast(ctx))
+	})
 	// Output: [a b c] <nil>
 }
 
 func ExampleIntervalAfter() {
-	vt := virtualtime.New()
-	ticks := flux.IntervalAfter(0, time.Minute).Transform(operators.Take[int](3))
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		ticks := flux.IntervalAfter(0, time.Minute).Transform(operators.Take[int](3))
 
-	_ = ticks.ForEach(vt.Context(context.Background()), func(tick int) error {
-		fmt.Println(vt.Elapsed(), tick)
-		return nil
+		_ = ticks.ForEach(ctx, func(tick int) error {
+			fmt.Println(vt.Elapsed(), tick)
+			return nil
+		})
 	})
 	// Output:
 	// 0s 0

@@ -56,23 +56,25 @@ func ExampleError() {
 }
 
 func ExampleNever() {
-	ctx := virtualtime.New().Context(context.Background())
-	silent := flux.Never[string]().Transform(operators.Timeout[string](time.Minute))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		silent := flux.Never[string]().Transform(operators.Timeout[string](time.Minute))
 
-	_, err := silent.Collect(ctx)
-	fmt.Println(errors.Is(err, flux.ErrTimeout))
+		_, err := silent.Collect(ctx)
+		fmt.Println(errors.Is(err, flux.ErrTimeout))
+	})
 	// Output: true
 }
 
 func ExampleInterval() {
-	vt := virtualtime.New()
-	ticks := flux.Interval(time.Minute).Transform(operators.Take[int](3))
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		ticks := flux.Interval(time.Minute).Transform(operators.Take[int](3))
 
-	err := ticks.ForEach(vt.Context(context.Background()), func(n int) error {
-		fmt.Println("tick", n, "at", vt.Elapsed())
-		return nil
+		err := ticks.ForEach(ctx, func(n int) error {
+			fmt.Println("tick", n, "at", vt.Elapsed())
+			return nil
+		})
+		fmt.Println(err)
 	})
-	fmt.Println(err)
 	// Output:
 	// tick 0 at 1m0s
 	// tick 1 at 2m0s
@@ -81,10 +83,10 @@ func ExampleInterval() {
 }
 
 func ExampleDelay() {
-	vt := virtualtime.New()
-
-	_, err := flux.Delay(time.Hour).BlockFirst(vt.Context(context.Background()))
-	fmt.Println(vt.Elapsed(), err)
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		_, err := flux.Delay(time.Hour).BlockFirst(ctx)
+		fmt.Println(vt.Elapsed(), err)
+	})
 	// Output: 1h0m0s <nil>
 }
 
@@ -117,14 +119,15 @@ func ExampleFromFunc() {
 
 // The pool has two workers, so the third query waits for one of them.
 func ExampleFromFuncOn() {
-	vt := virtualtime.New()
-	connections := scheduler.NewBounded(2)
-	query := flux.FromFuncOn(connections, func(ctx context.Context) (time.Duration, error) {
-		err := scheduler.Sleep(ctx, time.Second)
-		return vt.Elapsed(), err
-	})
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		connections := scheduler.NewBounded(2)
+		query := flux.FromFuncOn(connections, func(ctx context.Context) (time.Duration, error) {
+			err := scheduler.Sleep(ctx, time.Second)
+			return vt.Elapsed(), err
+		})
 
-	fmt.Println(flux.Merge(query, query, query).Collect(vt.Context(context.Background())))
+		fmt.Println(flux.Merge(query, query, query).Collect(ctx))
+	})
 	// Output: [1s 1s 2s] <nil>
 }
 
@@ -166,12 +169,13 @@ func ExampleConcat() {
 }
 
 func ExampleMerge() {
-	ctx := virtualtime.New().Context(context.Background())
-	buses := flux.Just("bus", "bus").Transform(operators.DelayElements[string](10 * time.Minute))
-	trams := flux.Just("tram", "tram").Transform(operators.DelayElements[string](7 * time.Minute))
-	arrivals := flux.Merge(buses, trams)
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		buses := flux.Just("bus", "bus").Transform(operators.DelayElements[string](10 * time.Minute))
+		trams := flux.Just("tram", "tram").Transform(operators.DelayElements[string](7 * time.Minute))
+		arrivals := flux.Merge(buses, trams)
 
-	fmt.Println(arrivals.Collect(ctx))
+		fmt.Println(arrivals.Collect(ctx))
+	})
 	// Output: [tram bus tram bus] <nil>
 }
 
@@ -184,11 +188,12 @@ func ExampleZip() {
 }
 
 func ExampleCombineLatest() {
-	ctx := virtualtime.New().Context(context.Background())
-	prices := flux.Just(100, 120).Transform(operators.DelayElements[int](2 * time.Second))
-	quantities := flux.Just(1, 3).Transform(operators.DelayElements[int](3 * time.Second))
-	totals := flux.CombineLatest(prices, quantities, func(price, quantity int) int { return price * quantity })
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		prices := flux.Just(100, 120).Transform(operators.DelayElements[int](2 * time.Second))
+		quantities := flux.Just(1, 3).Transform(operators.DelayElements[int](3 * time.Second))
+		totals := flux.CombineLatest(prices, quantities, func(price, quantity int) int { return price * quantity })
 
-	fmt.Println(totals.Collect(ctx))
+		fmt.Println(totals.Collect(ctx))
+	})
 	// Output: [100 120 360] <nil>
 }

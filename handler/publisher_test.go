@@ -30,38 +30,39 @@ func (e UserRenamed) User() string { return e.ID }
 func (e UserDeleted) User() string { return e.ID }
 
 func ExamplePublisher() {
-	ctx := virtualtime.New().Context(context.Background())
-	quiet := slog.New(slog.DiscardHandler)
-	search, err := handler.New(ctx, handler.Config[UserRenamed]{
-		Name:         "search",
-		PartitionKey: UserRenamed.User,
-		Handle:       func(_ context.Context, e UserRenamed) error { fmt.Println("index", e.Name); return nil },
-		Logger:       quiet,
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	cache, err := handler.New(ctx, handler.Config[UserEvent]{
-		Name:         "cache",
-		PartitionKey: UserEvent.User,
-		Handle:       func(_ context.Context, e UserEvent) error { fmt.Println("evict", e.User()); return nil },
-		Logger:       quiet,
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		quiet := slog.New(slog.DiscardHandler)
+		search, err := handler.New(ctx, handler.Config[UserRenamed]{
+			Name:         "search",
+			PartitionKey: UserRenamed.User,
+			Handle:       func(_ context.Context, e UserRenamed) error { fmt.Println("index", e.Name); return nil },
+			Logger:       quiet,
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		cache, err := handler.New(ctx, handler.Config[UserEvent]{
+			Name:         "cache",
+			PartitionKey: UserEvent.User,
+			Handle:       func(_ context.Context, e UserEvent) error { fmt.Println("evict", e.User()); return nil },
+			Logger:       quiet,
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
 
-	publisher := handler.NewPublisher()
-	if err := handler.Register(publisher, search); err != nil { // for UserRenamed
-		log.Fatal(err)
-	}
-	if err := handler.Register(publisher, cache); err != nil { // for the interface UserEvent
-		log.Fatal(err)
-	}
-	fmt.Println(publisher.Publish(UserRenamed{ID: "u1", Name: "Ada"})) // reaches both
-	fmt.Println(publisher.Publish(UserDeleted{ID: "u2"}))              // reaches cache
-	fmt.Println(publisher.Publish("neither"))
-	fmt.Println(publisher.Shutdown(ctx))
+		publisher := handler.NewPublisher()
+		if err := handler.Register(publisher, search); err != nil { // for UserRenamed
+			log.Fatal(err)
+		}
+		if err := handler.Register(publisher, cache); err != nil { // for the interface UserEvent
+			log.Fatal(err)
+		}
+		fmt.Println(publisher.Publish(UserRenamed{ID: "u1", Name: "Ada"})) // reaches both
+		fmt.Println(publisher.Publish(UserDeleted{ID: "u2"}))              // reaches cache
+		fmt.Println(publisher.Publish("neither"))
+		fmt.Println(publisher.Shutdown(ctx))
+	})
 	// Unordered output:
 	// <nil>
 	// <nil>

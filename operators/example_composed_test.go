@@ -23,18 +23,18 @@ func ExampleExpand() {
 }
 
 func ExampleCache() {
-	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
-	issued := 0
-	token := flux.FromFunc(func(context.Context) (string, error) {
-		issued++
-		return fmt.Sprint("token-", issued), nil
-	}).Transform(operators.Cache[string](time.Hour))
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		issued := 0
+		token := flux.FromFunc(func(context.Context) (string, error) {
+			issued++
+			return fmt.Sprint("token-", issued), nil
+		}).Transform(operators.Cache[string](time.Hour))
 
-	for range 3 {
-		fmt.Println(token.BlockLast(ctx))
-		vt.Advance(40 * time.Minute)
-	}
+		for range 3 {
+			fmt.Println(token.BlockLast(ctx))
+			vt.Advance(40 * time.Minute)
+		}
+	})
 	// Output:
 	// token-1 <nil>
 	// token-1 <nil>

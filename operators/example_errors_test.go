@@ -27,10 +27,11 @@ func unsteadyCall(failures int) flux.Flux[string] {
 }
 
 func ExampleRetry() {
-	ctx := virtualtime.New().Context(context.Background())
-	reply := unsteadyCall(1).Transform(operators.Retry[string](3))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		reply := unsteadyCall(1).Transform(operators.Retry[string](3))
 
-	fmt.Println(reply.Collect(ctx))
+		fmt.Println(reply.Collect(ctx))
+	})
 	// Output:
 	// calling at 00:00:00
 	// calling at 00:00:00
@@ -38,10 +39,11 @@ func ExampleRetry() {
 }
 
 func ExampleRetryWhen() {
-	ctx := virtualtime.New().Context(context.Background())
-	reply := unsteadyCall(3).Transform(operators.RetryWhen[string](operators.Backoff(5, time.Second).Jitter(0)))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		reply := unsteadyCall(3).Transform(operators.RetryWhen[string](operators.Backoff(5, time.Second).Jitter(0)))
 
-	fmt.Println(reply.Collect(ctx))
+		fmt.Println(reply.Collect(ctx))
+	})
 	// Output:
 	// calling at 00:00:00
 	// calling at 00:00:01
@@ -51,15 +53,16 @@ func ExampleRetryWhen() {
 }
 
 func ExampleBackoff() {
-	ctx := virtualtime.New().Context(context.Background())
-	policy := operators.Backoff(5, 10*time.Second).
-		MaxBackoff(15 * time.Second).
-		Jitter(0).
-		Filter(func(err error) bool { return !errors.Is(err, os.ErrPermission) }).
-		BeforeRetry(func(s operators.RetrySignal) { fmt.Println("failed:", s.Failure) })
-	reply := unsteadyCall(2).Transform(operators.RetryWhen[string](policy))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		policy := operators.Backoff(5, 10*time.Second).
+			MaxBackoff(15 * time.Second).
+			Jitter(0).
+			Filter(func(err error) bool { return !errors.Is(err, os.ErrPermission) }).
+			BeforeRetry(func(s operators.RetrySignal) { fmt.Println("failed:", s.Failure) })
+		reply := unsteadyCall(2).Transform(operators.RetryWhen[string](policy))
 
-	fmt.Println(reply.Collect(ctx))
+		fmt.Println(reply.Collect(ctx))
+	})
 	// Output:
 	// calling at 00:00:00
 	// failed: busy
@@ -70,11 +73,12 @@ func ExampleBackoff() {
 }
 
 func ExampleFixedDelay() {
-	ctx := virtualtime.New().Context(context.Background())
-	reply := unsteadyCall(9).Transform(operators.RetryWhen[string](operators.FixedDelay(2, time.Minute)))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		reply := unsteadyCall(9).Transform(operators.RetryWhen[string](operators.FixedDelay(2, time.Minute)))
 
-	_, err := reply.Collect(ctx)
-	fmt.Println(err)
+		_, err := reply.Collect(ctx)
+		fmt.Println(err)
+	})
 	// Output:
 	// calling at 00:00:00
 	// calling at 00:01:00

@@ -74,11 +74,12 @@ func ExampleTakeUntil() {
 }
 
 func ExampleTakeUntilOther() {
-	ctx := virtualtime.New().Context(context.Background())
-	closingTime := flux.Delay(3500 * time.Millisecond)
-	ticks := flux.Interval(time.Second).Transform(operators.TakeUntilOther[int](closingTime))
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		closingTime := flux.Delay(3500 * time.Millisecond)
+		ticks := flux.Interval(time.Second).Transform(operators.TakeUntilOther[int](closingTime))
 
-	fmt.Println(ticks.Collect(ctx))
+		fmt.Println(ticks.Collect(ctx))
+	})
 	// Output: [0 1 2] <nil>
 }
 

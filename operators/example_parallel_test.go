@@ -34,14 +34,15 @@ func ExampleGroupBy() {
 
 // There are three keys and room for two, so the third group is never subscribed.
 func ExampleStallLimit() {
-	ctx := virtualtime.New().Context(context.Background())
-	ticks := flux.Pipe2(flux.Interval(time.Second),
-		operators.GroupBy(func(n int) int { return n % 3 }, operators.StallLimit(2500*time.Millisecond)),
-		operators.FlatMap(operators.Grouped[int, int].Flux, operators.Concurrency(2)),
-	)
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		ticks := flux.Pipe2(flux.Interval(time.Second),
+			operators.GroupBy(func(n int) int { return n % 3 }, operators.StallLimit(2500*time.Millisecond)),
+			operators.FlatMap(operators.Grouped[int, int].Flux, operators.Concurrency(2)),
+		)
 
-	values, err := ticks.Collect(ctx)
-	fmt.Println(values, errors.Is(err, flux.ErrOverflow))
+		values, err := ticks.Collect(ctx)
+		fmt.Println(values, errors.Is(err, flux.ErrOverflow))
+	})
 	// Output: [0 1 3 4] true
 }
 
@@ -61,17 +62,17 @@ func ExampleParallel() {
 
 // Each upload blocks for a second, and four run at once.
 func ExampleRunOn() {
-	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
-	uploads := flux.Pipe4(flux.Range(1, 8),
-		operators.Parallel[int](4),
-		operators.RunOn[int](scheduler.NewBounded(4), operators.Prefetch(1)),
-		operators.Rails(operators.TryMap(func(part int) (int, error) { return part, scheduler.Sleep(ctx, time.Second) })),
-		operators.Sequential,
-	)
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		uploads := flux.Pipe4(flux.Range(1, 8),
+			operators.Parallel[int](4),
+			operators.RunOn[int](scheduler.NewBounded(4), operators.Prefetch(1)),
+			operators.Rails(operators.TryMap(func(part int) (int, error) { return part, scheduler.Sleep(ctx, time.Second) })),
+			operators.Sequential,
+		)
 
-	parts, err := uploads.Collect(ctx)
-	fmt.Println(len(parts), "parts in", vt.Elapsed(), err)
+		parts, err := uploads.Collect(ctx)
+		fmt.Println(len(parts), "parts in", vt.Elapsed(), err)
+	})
 	// Output: 8 parts in 2s <nil>
 }
 

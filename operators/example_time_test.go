@@ -27,14 +27,15 @@ func arriving(ms int, v string) flux.Flux[string] {
 
 // printTimeline runs f in virtual time, and prints when each value or error came.
 func printTimeline[T any](f flux.Flux[T]) {
-	vt := virtualtime.New()
-	err := f.ForEach(vt.Context(context.Background()), func(v T) error {
-		fmt.Println(vt.Elapsed(), v)
-		return nil
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		err := f.ForEach(ctx, func(v T) error {
+			fmt.Println(vt.Elapsed(), v)
+			return nil
+		})
+		if err != nil {
+			fmt.Println(vt.Elapsed(), err)
+		}
 	})
-	if err != nil {
-		fmt.Println(vt.Elapsed(), err)
-	}
 }
 
 func ExampleSampleTimeout() {

@@ -115,9 +115,12 @@ func checkModel(t *testing.T, property func(*rapid.T, modelWorld)) {
 		}
 	}
 	t.Run("virtual", rapid.MakeCheck(func(t *rapid.T) {
-		vt := virtualtime.New()
-		property(t, modelWorld{vt.Context(context.Background()), vt.Advance})
-		require.Zero(t, vt.Pending(), "timers or tasks are left")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+				property(t, modelWorld{ctx, vt.Advance})
+				require.Zero(t, vt.Pending(), "timers or tasks are left")
+			})
+		})
 	}))
 	t.Run("goroutines", rapid.MakeCheck(func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"text/tabwriter"
 	"time"
 
@@ -36,12 +35,7 @@ func TestReactorTraces(t *testing.T) {
 		scenarios, err := parseTraces(path, string(text))
 		assert.NoError(t, err)
 		for _, scenario := range scenarios {
-			t.Run(scenario.Name, func(t *testing.T) {
-				t.Run("Standalone", func(t *testing.T) { scenario.verify(t) })
-				t.Run("InBubble", func(t *testing.T) {
-					synctest.Test(t, func(t *testing.T) { scenario.verify(t, virtualtime.InBubble()) })
-				})
-			})
+			t.Run(scenario.Name, scenario.verify)
 		}
 	}
 }
@@ -64,7 +58,7 @@ func traceFiles(t *testing.T) []string {
 	return []string{path}
 }
 
-func (s traceScenario) verify(t *testing.T, mode ...virtualtime.Option) {
+func (s traceScenario) verify(t *testing.T) {
 	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		subscriptions := 0
 		source := s.Source.build(0).Transform(operators.DoOnSubscribe[int64](func() { subscriptions++ }))
@@ -84,7 +78,7 @@ func (s traceScenario) verify(t *testing.T, mode ...virtualtime.Option) {
 			t.Errorf("%s: the signals differ\n%s\n%s", s.place, tracesSideBySide(want, got), s.text)
 		}
 		assert.Equal(t, s.Want.Subscriptions, subscriptions, "%s: subscriptions to the source", s.place)
-	}, mode...)
+	})
 }
 
 // traceObserver plays a scenario's requests and cancel, and records the signals.

@@ -14,21 +14,21 @@ import (
 
 // Two tasks run, one waits, and there is no room for a fourth.
 func ExampleNewBounded() {
-	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
-	printers := scheduler.NewBounded(2, scheduler.QueueCap(1))
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		printers := scheduler.NewBounded(2, scheduler.QueueCap(1))
 
-	for _, document := range []string{"invoice", "report", "poster", "novel"} {
-		err := printers.Schedule(ctx, func(ctx context.Context) {
-			if scheduler.Sleep(ctx, time.Minute) == nil {
-				fmt.Println(document, "printed at", vt.Elapsed())
+		for _, document := range []string{"invoice", "report", "poster", "novel"} {
+			err := printers.Schedule(ctx, func(ctx context.Context) {
+				if scheduler.Sleep(ctx, time.Minute) == nil {
+					fmt.Println(document, "printed at", vt.Elapsed())
+				}
+			})
+			if errors.Is(err, scheduler.ErrRejected) {
+				fmt.Println(document, "refused")
 			}
-		})
-		if errors.Is(err, scheduler.ErrRejected) {
-			fmt.Println(document, "refused")
 		}
-	}
-	vt.Advance(time.Hour)
+		vt.Advance(time.Hour)
+	})
 	// Output:
 	// novel refused
 	// invoice printed at 1m0s
@@ -54,22 +54,23 @@ func ExampleNewParallel() {
 }
 
 func ExampleAfterFunc() {
-	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
-	lock := scheduler.AfterFunc(ctx, 5*time.Minute, func(context.Context) { fmt.Println("screen locked at", vt.Elapsed()) })
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		lock := scheduler.AfterFunc(ctx, 5*time.Minute, func(context.Context) { fmt.Println("screen locked at", vt.Elapsed()) })
 
-	vt.Advance(3 * time.Minute)
-	lock.Reset(5 * time.Minute) // A key was pressed.
-	vt.Advance(time.Hour)
+		vt.Advance(3 * time.Minute)
+		lock.Reset(5 * time.Minute) // A key was pressed.
+		vt.Advance(time.Hour)
+	})
 	// Output: screen locked at 8m0s
 }
 
 func ExampleSleep() {
-	ctx := virtualtime.New().Context(context.Background())
-	start := scheduler.Now(ctx)
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		start := scheduler.Now(ctx)
 
-	err := scheduler.Sleep(ctx, 8*time.Hour)
-	fmt.Println(scheduler.Since(ctx, start), err)
+		err := scheduler.Sleep(ctx, 8*time.Hour)
+		fmt.Println(scheduler.Since(ctx, start), err)
+	})
 	// Output: 8h0m0s <nil>
 }
 

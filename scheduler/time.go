@@ -70,9 +70,6 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if v, virtual := env.RuntimeOf(ctx).(env.Virtual); virtual {
-		return env.SleepVirtually(ctx, v, d)
-	}
 	// Timers of its own, so that a busy pipeline cannot make it oversleep.
 	own := env.NewPipeline(ctx)
 	woken := make(wakeUp)
@@ -86,6 +83,7 @@ type wakeUp chan struct{}
 
 func (w wakeUp) Run()              { close(w) }
 func (w wakeUp) NeverBlocks() bool { return true }
+func (w wakeUp) String() string    { return "scheduler.Sleep" }
 
 // Await waits until done is closed. If ctx ends first, it returns
 // [context.Cause] of ctx.

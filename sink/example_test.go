@@ -14,19 +14,20 @@ import (
 )
 
 func ExampleNewMulticast() {
-	ctx := virtualtime.New().Context(context.Background())
-	news := sink.NewMulticast[string](16)
-	scheduler.AfterFunc(ctx, time.Second, func(context.Context) {
-		if err := news.TryEmit("rain"); err != nil {
-			news.Fail(err)
+	virtualtime.Simulate(func(ctx context.Context, _ *virtualtime.Scheduler) {
+		news := sink.NewMulticast[string](16)
+		scheduler.AfterFunc(ctx, time.Second, func(context.Context) {
+			if err := news.TryEmit("rain"); err != nil {
+				news.Fail(err)
+			}
+			news.Complete()
+		})
+		reader := func(name string) flux.Flux[string] {
+			return news.Flux().Transform(operators.Map(func(item string) string { return name + ":" + item }))
 		}
-		news.Complete()
-	})
-	reader := func(name string) flux.Flux[string] {
-		return news.Flux().Transform(operators.Map(func(item string) string { return name + ":" + item }))
-	}
 
-	fmt.Println(flux.Merge(reader("ada"), reader("bob")).Collect(ctx))
+		fmt.Println(flux.Merge(reader("ada"), reader("bob")).Collect(ctx))
+	})
 	// Output: [ada:rain bob:rain] <nil>
 }
 

@@ -1,195 +1,108 @@
 package virtualtime
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/sluice/sluice/internal/env"
 )
 
-// bubble is the mode inside a testing/synctest bubble, whose clock is the virtual clock.
-//
-// A driver goroutine waits until every other goroutine is blocked, and then starts the
-// next task on a goroutine of its own. So a task may block on anything, and tasks run
-// whatever the test's goroutine is waiting for.
-type bubble struct {
-	s     *Scheduler
-	t     testing.TB
-	start time.Time
-	end   time.Duration // no later time fits in the bubble's clock
-
-	wake     chan struct{} // tells an idle driver to look again
-	request  chan *goal    // from the test's goroutine
-	finished chan struct{} // the answer
-	stopped  chan struct{} // closed when the driver has returned
-
-	// The Scheduler's lock guards these.
-	started uint64
-	running map[uint64]env.Task // by the order in which they started
-	latest  env.Task            // the one that the driver last gave a turn to
+// An outcome is how a function in a bubble ended.
+type outcome struct {
+	exit     *exit
+	faults   error
+	blocked  error // it will not return, so its bubble has been abandoned
+	outlived error // it has returned, and left goroutines behind
 }
 
-// lastYear is the one in which a bubble's clock, an int64 of nanoseconds, overflows.
-const lastYear = 2262
-
-var errWaitInProgress = errors.New("virtualtime.InBubble: another goroutine is in synctest.Wait, which allows only one; " +
-	"call Scheduler.Advance(0) in its place, and let scripts that overlap share one Scheduler through WithContext")
-
-func newBubble(t testing.TB, s *Scheduler) *bubble {
-	if !waitForOthers() && isRealTime(time.Now()) {
-		panic("virtualtime.InBubble: the test must be inside synctest.Test")
+// inBubble opens the Scheduler and calls fn, in the caller's bubble or else in a new one.
+// For [Simulate], t is nil.
+func (s *Scheduler) inBubble(t testing.TB, fn func()) (out outcome) {
+	if bubble := currentBubble(); bubble == "" {
+		out = s.inNewBubble(t, fn)
+	} else if clocks.find(bubble) != nil {
+		panic("virtualtime: a bubble has one clock, so Run, Explore and Simulate cannot be called " +
+			"inside one another or while a script is open; a subtest goes around Run")
+	} else {
+		s.join(t, bubble)
+		defer clocks.remove(s)
+		fn()
 	}
-	return &bubble{
-		s: s, t: t, start: time.Now(),
-		end:      time.Until(time.Date(lastYear, time.January, 1, 0, 0, 0, 0, time.UTC)),
-		wake:     make(chan struct{}, 1),
-		request:  make(chan *goal, 1),
-		finished: make(chan struct{}, 1),
-		stopped:  make(chan struct{}),
-		running:  map[uint64]env.Task{},
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	out.faults = s.faults
+	return out
+}
+
+// join opens the Scheduler in a bubble that the test has started.
+func (s *Scheduler) join(t testing.TB, bubble string) {
+	name := "Simulate"
+	if s.t = t; t != nil {
+		name = t.Name()
 	}
+	s.abandon = func(why error) { panic(fmt.Errorf("%s: %w", name, why)) } // Its goroutine is beyond reach.
+	s.open(bubble)
 }
 
-// waitForOthers waits until every other goroutine in the bubble is blocked. It reports false
-// if there is no bubble, or if another goroutine is doing the same.
-func waitForOthers() (ok bool) {
-	defer func() { ok = recover() == nil }()
-	synctest.Wait()
-	return true
-}
-
-func (b *bubble) elapsed() time.Duration { return time.Since(b.start) }
-
-// moveTo has nothing to do, as the driver has waited for that time.
-func (b *bubble) moveTo(time.Duration) {}
-
-// endWaitsLocked has nothing to do, as each waiting goroutine ends its own wait.
-func (b *bubble) endWaitsLocked() {}
-
-func (b *bubble) notify() {
-	select {
-	case b.wake <- struct{}{}:
-	default:
+// inNewBubble keeps the caller's goroutine out of the bubble, so that it can go on even if
+// the bubble never ends.
+func (s *Scheduler) inNewBubble(t testing.TB, fn func()) outcome {
+	if t != nil {
+		// A context makes its channel on first use. If that were in the bubble, closing it would be fatal.
+		s.testDone = t.Context().Done()
 	}
-}
-
-func (b *bubble) drive(g *goal) {
-	select {
-	case b.request <- g:
-		b.notify()
-	case <-b.stopped:
+	host, ok := t.(*testing.T)
+	if !ok {
+		host = new(testing.T) // Go does not promise that this works, so CI tries it on each new version.
 	}
-	select {
-	case <-b.finished:
-	case <-b.stopped:
+	ended := make(chan outcome, 2)
+	s.abandon = func(why error) { ended <- outcome{blocked: why} }
+	clocks.watchFromOutside()
+	defer clocks.remove(s)
+	go s.hostBubble(host, fn, ended)
+	out := <-ended
+	if out.blocked != nil {
+		s.final.CompareAndSwap(nil, new(time.Duration))
+		s.halt(errTestOver)
+		out.exit = s.exit.Swap(nil)
 	}
+	return out
 }
 
-// await makes the wait of the test's goroutine a goal, as it is outside a bubble. Any
-// other goroutine goes on when its turn comes.
-func (b *bubble) await(_ context.Context, w *wait) error {
-	if err := b.s.whyNoWaiting(); err != nil {
-		return err
-	}
-	if currentCaller() == testsGoroutine {
-		returned := make(chan struct{})
-		defer close(returned)
-		go func() {
-			b.blockUntilOver(w, returned)
-			b.notify()
-		}()
-		return b.s.driveUntilOver(w)
-	}
-	b.add(w)
-	defer b.s.withdrawWait(w)
-	b.blockUntilOver(w, w.resume)
-	b.takeTurn(w)
-	return cmp.Or(w.stuck, b.s.whyNoWaiting())
-}
-
-func (b *bubble) blockUntilOver(w *wait, or <-chan struct{}) {
-	select {
-	case <-w.done:
-	case <-w.cancelled:
-	case <-or:
-	case <-b.stopped:
-	}
-}
-
-func (b *bubble) add(w *wait) {
-	b.s.mu.Lock()
-	defer b.s.mu.Unlock()
-	w.task, w.resume = b.latest, make(chan struct{})
-	b.s.addWaitLocked(w)
-	b.notify() // The horizon counts from now.
-}
-
-// takeTurn ends w, and blocks until the driver lets its goroutine go on.
-func (b *bubble) takeTurn(w *wait) {
-	b.s.endWait(w)
-	select {
-	case <-w.resume:
-	case <-b.stopped:
-	}
-}
-
-// keepPlace is for a goroutine of Sluice's that is about to block on a user's channel.
-// It calls the result once it has woken, and goes on in its turn.
-func (b *bubble) keepPlace() (rejoin func()) {
-	b.s.mu.Lock()
-	defer b.s.mu.Unlock()
-	w := &wait{task: b.latest, resume: make(chan struct{})}
-	b.s.numberWaitLocked(w)
-	return func() {
-		b.s.mu.Lock()
-		b.s.waits[w] = false
-		b.s.mu.Unlock()
-		b.takeTurn(w)
-	}
-}
-
-func (b *bubble) watch(ctx context.Context, w *wait) func() {
-	b.add(w)
-	stop := context.AfterFunc(ctx, func() { b.s.endWait(w) })
-	return func() { stop() }
-}
-
-func (b *bubble) blockedLocked() (tasks []env.Task) {
-	for _, number := range slices.Sorted(maps.Keys(b.running)) {
-		tasks = append(tasks, b.running[number])
-	}
-	return tasks
-}
-
-// close lets the clock run on until every task has returned, as a function in time.Sleep
-// cannot be cancelled and synctest allows no goroutine to stay behind.
-func (b *bubble) close(*watchdog) {
+func (s *Scheduler) hostBubble(host *testing.T, fn func(), ended chan<- outcome) {
+	var (
+		out      outcome
+		returned bool
+	)
 	defer func() {
-		b.s.halt(errTestOver)
-		<-b.stopped
-		b.s.flushWatchers()
+		switch deadlock := recover(); {
+		case deadlock == nil:
+		case s.bubble == "": // It is synctest's refusal to start.
+			out.exit = &exit{panicked: deadlock}
+		case returned:
+			out.outlived = fmt.Errorf("virtualtime: the test is over, but goroutines are left; end them before it returns, "+
+				"with defer and not t.Cleanup%s", describeGoroutines(goroutinesIn(s.bubble)))
+		default:
+			out.blocked = fmt.Errorf("virtualtime: the test is blocked for good, as every goroutine is waiting and no timer is set%s",
+				describeGoroutines(goroutinesIn(s.bubble)))
+		}
+		ended <- out
 	}()
-	for {
-		g := &goal{until: endOfTime, met: b.noTaskIsRunning}
-		if b.s.drive(g); b.noTaskIsRunning() || env.Closed(b.stopped) {
-			return
-		}
-		if !g.reached {
-			b.s.recordFault(fmt.Errorf("virtualtime: the test is over, but a task is still blocked%s", b.s.describePending()))
-			return
-		}
-	}
-}
-
-func (b *bubble) noTaskIsRunning() bool {
-	b.s.mu.Lock()
-	defer b.s.mu.Unlock()
-	return len(b.running) == 0
+	synctest.Test(host, func(*testing.T) {
+		// The test fails a T that is not the bubble's, so it must not end the bubble's own goroutine.
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			catchExit(func() {
+				s.open(currentBubble())
+				fn()
+			}, func(e *exit) {
+				if out.exit = e; e.panicked != nil && s.repeated.Load() != nil {
+					e.stack = s.repeated.Load().stack
+				}
+			})
+		}()
+		<-done
+		returned = true
+	})
 }

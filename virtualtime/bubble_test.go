@@ -2,7 +2,6 @@ package virtualtime_test
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"regexp"
 	"sync/atomic"
@@ -19,7 +18,7 @@ import (
 	"github.com/sluice/sluice/virtualtime"
 )
 
-func TestInABubbleThereIsOneClock(t *testing.T) {
+func TestThereIsOneClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Hour)
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
@@ -32,13 +31,13 @@ func TestInABubbleThereIsOneClock(t *testing.T) {
 			vt.Advance(365 * day)
 			assert.Equal(t, 365*day+time.Minute, vt.Elapsed())
 			assert.Equal(t, vt.Elapsed(), time.Since(start))
-			assert.Equal(t, time.Now(), scheduler.Now(ctx))
-		}, virtualtime.InBubble())
+			assert.Equal(t, time.Now().UTC(), scheduler.Now(ctx))
+		})
 	})
 }
 
 func TestAdvanceWaitsForTheUsersGoroutines(t *testing.T) {
-	runInBubble(t, func(t *testing.T, _ context.Context, vt *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(_ context.Context, vt *virtualtime.Scheduler) {
 		var steps atomic.Int32
 		go func() {
 			steps.Add(1)
@@ -57,7 +56,7 @@ func TestATaskThatBlocksHoldsUpNoTimer(t *testing.T) {
 		late := flux.Delay(10*time.Millisecond).Transform(
 			operators.DoOnNext(func(int) { time.Sleep(time.Second) }),
 			operators.Timeout[int](200*time.Millisecond))
-		virtualtime.Verify(t, late, virtualtime.InBubble()).
+		virtualtime.Verify(t, late).
 			ExpectNoEvent(200 * time.Millisecond).
 			ExpectError(flux.ErrTimeout)
 	})
@@ -68,19 +67,19 @@ func TestAScriptSeesASignalFromTheUsersGoroutineAtOnce(t *testing.T) {
 		var source virtualtime.Publisher[int]
 		time.AfterFunc(time.Minute, func() { source.Next(1) })
 		time.AfterFunc(time.Hour, source.Complete)
-		virtualtime.Verify(t, source.Flux(), virtualtime.InBubble()).ExpectNext(1).ExpectElapsed(time.Minute).ExpectComplete()
+		virtualtime.Verify(t, source.Flux()).ExpectNext(1).ExpectElapsed(time.Minute).ExpectComplete()
 		assert.Equal(t, "01:00:00", time.Now().UTC().Format(time.TimeOnly))
 	})
 }
 
 func TestAWaitIsStuckAtTheHorizon(t *testing.T) {
-	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		_, err := flux.Concat(flux.Delay(365*day), flux.Never[int]()).Collect(ctx)
 		assert.ErrorIs(t, err, virtualtime.ErrStuck)
 		assert.ErrorContains(t, err, "raise the Horizon")
 		assert.Equal(t, 395*day, vt.Elapsed())
 	})
-	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		values, wait := flux.Never[int]().Transform(operators.Timeout[int](math.MaxInt64)).Chan(ctx)
 		<-values
 		assert.ErrorIs(t, wait(), virtualtime.ErrStuck)
@@ -89,7 +88,7 @@ func TestAWaitIsStuckAtTheHorizon(t *testing.T) {
 }
 
 func TestOnlyTheTestsWaitIsStuck(t *testing.T) {
-	runInBubble(t, func(t *testing.T, ctx context.Context, _ *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
 		hung := flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) { return 0, scheduler.Await(ctx, nil) })
 		_, err := hung.Transform(operators.OnErrorReturn(7)).Collect(ctx)
 		assert.ErrorIs(t, err, virtualtime.ErrStuck)
@@ -99,7 +98,7 @@ func TestOnlyTheTestsWaitIsStuck(t *testing.T) {
 
 func TestEndlessTasksDoNotHangATestThatIsBlockedOnAChannel(t *testing.T) {
 	silent := flux.Interval(time.Second).Transform(operators.Filter(never))
-	runInBubble(t, func(t *testing.T, ctx context.Context, _ *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
 		values, wait := silent.Chan(ctx)
 		<-values
 		assert.ErrorContains(t, wait(), "raise the TaskBudget")
@@ -107,7 +106,7 @@ func TestEndlessTasksDoNotHangATestThatIsBlockedOnAChannel(t *testing.T) {
 
 	synctest.Test(t, func(t *testing.T) {
 		assert.Contains(t, failureOf(t, func(tb testing.TB) {
-			steps := virtualtime.Verify(tb, silent, virtualtime.InBubble(), virtualtime.TaskBudget(100))
+			steps := virtualtime.Verify(tb, silent, virtualtime.TaskBudget(100))
 			time.Sleep(time.Hour)
 			steps.ThenCancel()
 		}), "raise the TaskBudget")
@@ -120,13 +119,13 @@ func TestNoGoroutineIsLeftInTheBubble(t *testing.T) {
 		time.Sleep(time.Hour)
 		return 0, nil
 	})
-	synctest.Test(t, func(t *testing.T) { virtualtime.Verify(t, sleeper, virtualtime.InBubble()).ThenCancel() })
+	synctest.Test(t, func(t *testing.T) { virtualtime.Verify(t, sleeper).ThenCancel() })
 	synctest.Test(t, func(t *testing.T) {
 		assert.Regexp(t, `work is left over at 0s(.*\n\tblocked: virtualtime_test.Test){2}`, failureOf(t, func(tb testing.TB) {
 			virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
 				assert.NoError(t, vt.Schedule(ctx, func(context.Context) { time.Sleep(time.Hour) }))
 				assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { _ = scheduler.Await(context.WithoutCancel(ctx), nil) }))
-			}, virtualtime.InBubble())
+			})
 		}))
 	})
 }
@@ -136,11 +135,11 @@ func TestATaskThatNeverReturnsIsNamed(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		hung := flux.FromFuncOn(scheduler.NewBounded(1), func(context.Context) (struct{}, error) { return <-release, nil })
-		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung, virtualtime.InBubble()).ThenCancel() }),
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung).ThenCancel() }),
 			"a task is still blocked\n\tblocked: flux.FromFunc")
 
 		hung = flux.Go(func(context.Context) (struct{}, error) { return <-release, nil })
-		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung, virtualtime.InBubble()).ThenCancel() }),
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, hung).ThenCancel() }),
 			"blocked: flux.Go")
 	})
 }
@@ -177,14 +176,14 @@ func lostUpdate(tb testing.TB) exploration {
 	}
 }
 
-func TestExploreInABubbleFindsAnOrderBugAndReplaysIt(t *testing.T) {
+func TestExploreFindsAnOrderBugAmongChannels(t *testing.T) {
 	explore := func() (failure string) {
 		synctest.Test(t, func(t *testing.T) {
-			failure = failureOf(t, func(tb testing.TB) { virtualtime.Explore(tb, 100, lostUpdate(tb), virtualtime.InBubble()) })
+			failure = failureOf(t, func(tb testing.TB) { virtualtime.Explore(tb, 100, lostUpdate(tb)) })
 		})
 		return failure
 	}
-	synctest.Test(t, func(t *testing.T) { virtualtime.Run(t, lostUpdate(t), virtualtime.InBubble()) })
+	synctest.Test(t, func(t *testing.T) { virtualtime.Run(t, lostUpdate(t)) })
 	found := explore()
 	assert.Regexp(t, `stored version [12] at 1m3s`, found)
 	seed := regexp.MustCompile(`SLUICE_SEED=(\d+)`).FindStringSubmatch(found)
@@ -196,27 +195,8 @@ func TestExploreInABubbleFindsAnOrderBugAndReplaysIt(t *testing.T) {
 	}
 }
 
-func TestBothModesHaveOneOrder(t *testing.T) {
-	logs := func(t *testing.T, mode ...virtualtime.Option) (log []string) {
-		virtualtime.Explore(t, 50, func(ctx context.Context, vt *virtualtime.Scheduler) {
-			pool := scheduler.NewBounded(3)
-			calls := flux.Pipe2(flux.Range(0, 12), operators.FlatMap(func(i int) flux.Flux[int] {
-				return flux.FromFuncOn(pool, func(ctx context.Context) (int, error) {
-					defer func() { log = append(log, fmt.Sprint("call ", i, " ends at ", vt.Elapsed())) }()
-					return i, scheduler.Sleep(ctx, time.Duration(i%3)*time.Second)
-				})
-			}), operators.Take[int](8))
-			values, err := calls.Collect(ctx)
-			log = append(log, fmt.Sprint(values, err))
-		}, mode...)
-		return log
-	}
-	want := logs(t)
-	synctest.Test(t, func(t *testing.T) { assert.Equal(t, want, logs(t, virtualtime.InBubble())) })
-}
-
 func TestAnIteratorMaySleepForTheGoroutineThatAsked(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+	inBothBubbles(t, func(t *testing.T) {
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 			slow := flux.FromSeq(func(yield func(int) bool) {
 				for i := 0; scheduler.Sleep(ctx, time.Second) == nil; i++ {
@@ -230,7 +210,7 @@ func TestAnIteratorMaySleepForTheGoroutineThatAsked(t *testing.T) {
 			virtualtime.Verify(t, slow, virtualtime.WithContext(ctx), virtualtime.InitialDemand(1)).
 				ExpectNext(0).ThenRequest(1).ExpectNext(1).ThenCancel()
 			assert.Equal(t, 3*time.Second, vt.Elapsed())
-		}, mode...)
+		})
 	})
 }
 
@@ -245,7 +225,7 @@ func TestAReleaseThatBlocksEndsBeforeTheTestDoes(t *testing.T) {
 				released = true
 				return nil
 			})
-		virtualtime.Verify(t, held, virtualtime.InBubble()).ThenCancel()
+		virtualtime.Verify(t, held).ThenCancel()
 		assert.True(t, released)
 	})
 }

@@ -15,7 +15,7 @@ import (
 
 func TestTheGoroutinesOfFromChanAndChanTakeTurns(t *testing.T) {
 	for range 100 {
-		runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 			var log []string
 			note := operators.DoOnNext(func(v string) { log = append(log, v) })
 			a, b := make(chan string, 1), make(chan string, 1)
@@ -40,7 +40,7 @@ func TestTheGoroutinesOfFromChanAndChanTakeTurns(t *testing.T) {
 }
 
 func TestFromChanDoesNotRaceWithItsSender(t *testing.T) {
-	runInBubble(t, func(t *testing.T, ctx context.Context, vt *virtualtime.Scheduler) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		numbers, tasksRun := make(chan int, 3), 0
 		for n := range 3 {
 			numbers <- n

@@ -3,6 +3,7 @@ package virtualtime
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	goruntime "runtime"
@@ -27,20 +28,16 @@ func (s *Scheduler) whyStuck(g *goal) string {
 	case g.exhausted:
 		return fmt.Sprintf("at %v the budget of %d tasks is used up, with no end in sight; "+
 			"if that many are expected, raise the TaskBudget%s", s.Elapsed(), g.spent, s.describePending())
-	case s.cfg.inBubble:
-		return fmt.Sprintf("at %v Sluice has had nothing to run for %v, so the wait is taken to be endless; "+
-			"if a timer of your own is to end it later, raise the Horizon%s", s.Elapsed(), s.cfg.horizon, s.describePending())
 	}
-	return fmt.Sprintf("at %v nothing is left to run, so the wait would never end "+
-		"(channels, time.Sleep and goroutines are outside virtual time, unless the test uses InBubble)%s", s.Elapsed(), s.describePending())
+	return fmt.Sprintf("at %v Sluice has had nothing to run for %v, so the wait is taken to be endless; "+
+		"if a timer of your own is to end it later, raise the Horizon%s", s.Elapsed(), g.horizon, s.describePending())
 }
 
 // describePending lists the unfinished work, each item on a new line.
 func (s *Scheduler) describePending() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	timers := s.heap.DueBy(env.Never)
-	sortTimers(timers)
+	timers := s.timersLocked()
 	var text strings.Builder
 	for _, t := range timers[:min(len(timers), shownTimers)] {
 		due := fmt.Sprintf("due in %v", t.Due()-s.Elapsed())
@@ -49,19 +46,16 @@ func (s *Scheduler) describePending() string {
 		}
 		fmt.Fprintf(&text, "\n\tpending: %s, %s", describe(t.Task), due)
 	}
-	parked, how := s.mode.blockedLocked(), "parked in Await or Sleep"
-	if s.cfg.inBubble {
-		how = "blocked"
-	}
-	for _, task := range parked[:min(len(parked), shownTimers)] {
-		fmt.Fprintf(&text, "\n\t%s: %s", how, describe(task))
+	blocked := slices.SortedFunc(maps.Keys(s.workers), func(a, b *worker) int { return cmp.Compare(a.number, b.number) })
+	for _, w := range blocked[:min(len(blocked), shownTimers)] {
+		fmt.Fprintf(&text, "\n\tblocked: %s", describe(w.task))
 	}
 	for _, rest := range []struct {
 		count int
 		what  string
 	}{
 		{len(timers) - shownTimers, "later timers"},
-		{len(parked) - shownTimers, "other parked tasks"},
+		{len(blocked) - shownTimers, "other blocked tasks"},
 		{s.queuedLocked(), "tasks waiting for a worker"},
 	} {
 		if rest.count > 0 {

@@ -13,7 +13,6 @@ import (
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/virtualtime"
 )
 
 type (
@@ -222,7 +221,7 @@ func failingFor(letter string) flux.Operator[string, string] {
 // timedSubscriptions returns f, and the times at which that is subscribed.
 func timedSubscriptions(f letters) (letters, *[]time.Duration) {
 	var times []time.Duration
-	start := scheduler.Now(virtualtime.New().Context(context.Background()))
+	start := time.Now()
 	return flux.Defer(func(ctx context.Context) letters {
 		times = append(times, scheduler.Since(ctx, start))
 		return f

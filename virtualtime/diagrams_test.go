@@ -27,7 +27,7 @@ const tick = time.Second
 // TestDocDiagrams plays the diagram in the doc comment of each source and operator.
 func TestDocDiagrams(t *testing.T) {
 	rows := diagramRows()
-	// Channels are outside virtual time, and the others only join operators together.
+	// A diagram cannot show a channel, and the others only join operators together.
 	undrawn := []string{"flux.FromChan", "flux.New", "flux.Compose"}
 	for name, fn := range exportedFunctions(t, "flux", "operators") {
 		lines, row := diagramIn(fn.Doc.Text()), rows[name]
@@ -39,7 +39,7 @@ func TestDocDiagrams(t *testing.T) {
 			require.NotEmpty(t, lines, "its doc comment has no diagram")
 			require.NotNil(t, row, "diagramRows does not say how to build it")
 			d := &docDiagram{t: t, lines: lines}
-			row(d)
+			inRun(t, func() { row(d) })
 			assert.Empty(t, slices.Collect(maps.Keys(d.lines)), "lines of the diagram that its row does not use")
 		})
 	}

@@ -1,34 +1,49 @@
 package virtualtime
 
 import (
+	"errors"
+	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/internal/env"
 )
 
-// A driver is the goroutine that starts the tasks in a bubble.
+var errWaitInProgress = errors.New("virtualtime: the test called synctest.Wait, which Sluice uses itself " +
+	"and Go allows to one goroutine at a time; call Scheduler.Advance(0) in its place")
+
+// A driver is the goroutine that starts the tasks. It waits until every other goroutine is
+// blocked, and then gives the next task to a worker. So a task may block on anything, and
+// tasks run whatever the test's goroutine is waiting for.
 type driver struct {
-	*bubble
-	goal      *goal
-	forTest   bool          // the test's goroutine is waiting for the goal
-	idleSince time.Duration // when it last had something to do
-	alarm     *time.Timer
+	*Scheduler
+	end   time.Duration // no later time fits in the bubble's clock
+	alarm *time.Timer
+	// ambient is the goal while the test's goroutine has none, as in a receive or time.Sleep.
+	// It is never met, but it has a budget.
+	ambient   *goal
+	seen      int64         // the progress at idleSince
+	idleSince time.Duration // the horizon counts from here
 }
 
-func (b *bubble) startDriver() {
-	d := &driver{bubble: b, alarm: time.NewTimer(0)}
-	d.finishGoal()
-	go d.run()
+func newDriver(s *Scheduler) *driver {
+	d := &driver{Scheduler: s, end: endOfClock().Sub(s.start), alarm: time.NewTimer(0)}
+	d.resetAmbient()
+	return d
+}
+
+func (d *driver) resetAmbient() {
+	d.ambient = &goal{until: env.Never, met: func() bool { return false }, limits: d.cfg.limits}
 }
 
 func (d *driver) run() {
-	// The goal's condition calls the test's functions, which may end this goroutine.
-	d.s.carryExit(func() {
+	catchExit(func() {
 		for d.step() {
 		}
 		d.alarm.Stop()
+		d.dismissSpare()
 		close(d.stopped)
-	}, func() {
+	}, func(e *exit) { // A goal's condition calls the test's functions.
+		d.exit.CompareAndSwap(nil, e)
 		d.finishGoal()
 		go d.run()
 	})
@@ -38,134 +53,151 @@ func (d *driver) run() {
 // whether the driver should go on.
 func (d *driver) step() bool {
 	if !waitForOthers() {
-		d.halt(errWaitInProgress)
-	}
-	if env.Closed(d.s.halted) {
-		return false
-	}
-	now := d.elapsed()
-	select {
-	case d.goal = <-d.request:
-		d.forTest = true
-	default:
+		d.fail(errWaitInProgress)
 	}
 	select {
 	case <-d.wake:
-		d.idleSince = now
 	default:
 	}
-	if d.forTest && d.s.exit.Load() != nil && d.s.whyNoWaiting() == nil {
+	d.mu.Lock()
+	halted, closing := d.haltedBy != nil, d.closing
+	d.mu.Unlock()
+	if halted {
+		return false
+	}
+	g, now := d.goal.Load(), d.Elapsed()
+	if g == nil {
+		g = d.ambient
+	} else if d.exit.Load() != nil && !closing {
 		d.finishGoal()
-	} else if task := d.s.next(d.goal, now); task != nil {
-		d.idleSince = now
-		d.startTask(task)
-	} else if d.forTest && (d.goal.exhausted || now >= d.goal.until) {
+		return true
+	}
+	if g.reached = g.reached || g.met != nil && g.met(); g.reached {
+		g.until = now
+	}
+	started := d.startNext(g, now)
+	if progress := d.progress.Load(); progress != d.seen {
+		d.seen, d.idleSince = progress, now
+	}
+	switch {
+	case started:
+	case g.exhausted:
+		if !d.giveUp(g) {
+			d.fail(d.stuck(g))
+		}
+	case now >= g.until:
 		d.finishGoal()
-	} else {
-		d.idle(now)
+	default:
+		d.idle(g, now)
 	}
 	return true
 }
 
-// finishGoal lets the test's goroutine go on. While it waits for no goal, as in a
-// receive or time.Sleep, tasks run under one that is never met but has a budget.
-func (d *driver) finishGoal() {
-	if d.forTest {
-		d.finished <- struct{}{}
-	}
-	d.goal, d.forTest = &goal{until: endOfTime, met: func() bool { return false }}, false
+// waitForOthers waits until every other goroutine in the bubble is blocked. It reports false
+// if another goroutine is doing the same.
+func waitForOthers() (ok bool) {
+	defer func() { ok = recover() == nil }()
+	synctest.Wait()
+	return true
 }
 
-func (d *driver) startTask(task env.Task) {
-	d.s.mu.Lock()
-	defer d.s.mu.Unlock()
-	if w := asParked(task); w != nil {
-		d.latest = w.task
-		w.Run()
-		return
+// startNext reports false if no task is due, or if g has no budget left for it.
+func (d *driver) startNext(g *goal, now time.Duration) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.queueEndedWaitsLocked()
+	t := d.heap.First(now)
+	if t == nil {
+		d.latest = nil
+		return false
 	}
-	d.started++
-	d.latest = unwrap(task)
-	d.running[d.started] = d.latest
-	go d.runTask(d.started, task)
-}
-
-func (b *bubble) runTask(number uint64, task env.Task) {
-	defer func() {
-		b.s.mu.Lock()
-		defer b.s.mu.Unlock()
-		delete(b.running, number)
-		b.notify()
-	}()
-	b.s.carryExit(task.Run, func() {
-		// The test's goroutine may be blocked where the exit cannot reach it.
-		if b.s.cancelRun != nil {
-			b.s.cancelRun()
-		}
-	})
+	if now > g.instant && g.met == nil {
+		g.instant, g.spent = now, 0
+	}
+	if g.exhausted = g.spent >= g.budget; g.exhausted {
+		return false
+	}
+	g.spent++
+	if d.order != nil && !d.closing {
+		t = d.order.choose(d.heap.DueBy(now), now)
+	}
+	if d.heap.Remove(t); !t.Background {
+		d.progress.Add(1)
+	}
+	d.startLocked(t.Task)
+	return true
 }
 
 // idle lets the bubble's clock move, until a timer is due or there is news. The driver
 // cannot see the user's own timers, so it knows that a wait is stuck only when the
 // horizon has passed.
-func (d *driver) idle(now time.Duration) {
-	due := min(d.goal.until, d.nextDue())
-	if due > d.end || d.goal.exhausted {
-		due = min(env.Later(d.idleSince, d.s.cfg.horizon), d.end)
-		if now >= due || d.goal.exhausted {
-			if d.giveUp() {
-				return
-			}
-			due = env.Never
+func (d *driver) idle(g *goal, now time.Duration) {
+	d.mu.Lock()
+	due := g.until
+	if t := d.heap.First(due); t != nil {
+		due = t.Due()
+	}
+	if due > env.Later(d.idleSince, g.horizon) { // A timer of Sluice's is a reason to wait for longer.
+		work := g.until
+		if timers := d.timersLocked(); len(timers) > 0 {
+			work = min(work, timers[0].Due())
+		}
+		if work <= d.end {
+			d.idleSince = work
 		}
 	}
-	if d.alarm.Stop(); due != env.Never {
-		d.alarm.Reset(due - now)
+	d.mu.Unlock()
+
+	if horizon := min(env.Later(d.idleSince, g.horizon), d.end); now < horizon {
+		d.alarm.Reset(min(due, horizon) - now)
+	} else if d.giveUp(g) {
+		return
+	} else {
+		d.alarm.Stop() // If the test has no timer either, synctest reports a deadlock.
 	}
 	select {
 	case <-d.alarm.C:
 	case <-d.wake:
-		d.idleSince = d.elapsed()
 	}
-}
-
-func (d *driver) nextDue() time.Duration {
-	d.s.mu.Lock()
-	defer d.s.mu.Unlock()
-	d.latest = nil
-	if t := d.s.heap.First(endOfTime); t != nil {
-		return t.Due()
-	}
-	return env.Never
 }
 
 // giveUp ends the test's wait or, if it is blocked outside Sluice, every other wait. It
-// reports false if that changed nothing.
-func (d *driver) giveUp() bool {
-	if d.forTest || d.endParked(d.s.stuck(d.goal)) {
-		d.finishGoal()
-		return true
+// reports false if there is none.
+func (d *driver) giveUp(g *goal) bool {
+	if g == d.ambient && !d.endParked(d.stuck(g)) {
+		return false
 	}
-	if d.goal.exhausted {
-		d.halt(d.s.stuck(d.goal))
-	}
-	return d.goal.exhausted
+	d.finishGoal()
+	return true
 }
 
-// halt reports at once, as the test's goroutine may now be blocked for good.
-func (d *driver) halt(why error) {
-	d.s.halt(why)
-	d.s.reportFault(d.t)
+func (d *driver) finishGoal() {
+	d.resetAmbient()
+	if d.goal.Swap(nil) != nil {
+		d.finished <- struct{}{}
+	}
 }
 
-// endParked makes each goroutine in Await or Sleep return why, in its turn.
-func (d *driver) endParked(why error) (found bool) {
-	d.s.mu.Lock()
-	defer d.s.mu.Unlock()
-	parked := d.s.parkedLocked()
-	for _, w := range parked {
-		w.stuck = why
-		d.s.endWaitLocked(w)
+// fail is for a fault after which no order can be kept.
+func (d *driver) fail(why error) {
+	if d.whyHalted() == nil {
+		d.addFault(why)
+		d.halt(why)
 	}
-	return len(parked) > 0
+}
+
+// notify tells the driver that there may be a task to run, or that a goal may be met.
+func (s *Scheduler) notify() {
+	if s.final.Load() == nil {
+		select {
+		case s.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// noteProgress is notify for news that starts the horizon and the watchdog's patience anew.
+func (s *Scheduler) noteProgress() {
+	s.progress.Add(1)
+	s.notify()
 }

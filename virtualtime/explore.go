@@ -28,14 +28,14 @@ const seedVariable = "SLUICE_SEED"
 // keep their order, and a task that waits for a worker keeps its place in the queue.
 //
 // Explore switches between tasks only where they wait, so it cannot see a race in code
-// that does not. That is the race detector's job. With [InBubble], it does not choose the
-// order of the user's own goroutines. The orders are a sample, so a pass is not a proof.
+// that does not. That is the race detector's job. Nor does it choose the order of the
+// user's own goroutines. The orders are a sample, so a pass is not a proof.
 func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	const function = "virtualtime.Explore"
 	check.Positive(function, "runs", runs)
 	check.NotNil(function, "test", test != nil)
-	cfg := configure(function, ofTest, opts)
+	cfg := configure(function, ofWaits, opts)
 	if text := os.Getenv(seedVariable); text != "" {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
@@ -57,7 +57,7 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 // exploreOnce reports whether the run passed.
 func exploreOnce(t testing.TB, cfg config, test func(context.Context, *Scheduler), run, runs int) (passed bool) {
 	t.Helper()
-	vt := newScheduler(t, cfg, newOrder(cfg.seed))
+	vt := newScheduler(cfg, newOrder(cfg.seed))
 	defer func() { // Deferred, so that it follows t.Fatal or a panic too.
 		t.Helper()
 		if !passed && !t.Skipped() {
@@ -65,7 +65,7 @@ func exploreOnce(t testing.TB, cfg config, test func(context.Context, *Scheduler
 				run, runs, cfg.seed, seedVariable, cfg.seed, runPattern(t.Name()), vt.order.report())
 		}
 	}()
-	return vt.run(t, test) && !t.Failed()
+	return vt.runTest(t, test) && !t.Failed()
 }
 
 // runPattern is the argument of -run that selects one test, quoted for a shell.

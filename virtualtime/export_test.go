@@ -2,14 +2,7 @@ package virtualtime
 
 import "time"
 
-// Patience shortens the real time that a script gives one task.
+// Patience shortens the real time for which a test may make no progress.
 func Patience(d time.Duration) Option {
-	return option{"Patience", ofScheduler, func(cfg *config) { cfg.patience = d }}
-}
-
-// PolledChannels is how many channels are polled before each task, outside a bubble.
-func (s *Scheduler) PolledChannels() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.mode.(*standalone).poller.polled)
+	return option{"Patience", ofWaits, func(cfg *config) { cfg.patience = d }}
 }

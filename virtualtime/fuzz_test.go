@@ -21,9 +21,11 @@ func FuzzMarbles(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	f.Fuzz(func(t *testing.T, diagram, other string) {
-		playAndCompare[string](t, diagram, other)
-		playAndCompare[[]string](t, diagram, other)
-		playAndCompare[int](t, diagram, other)
+		inRun(t, func() {
+			playAndCompare[string](t, diagram, other)
+			playAndCompare[[]string](t, diagram, other)
+			playAndCompare[int](t, diagram, other)
+		})
 	})
 }
 

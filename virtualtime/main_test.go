@@ -67,18 +67,20 @@ func failureOf(t *testing.T, test func(testing.TB)) string {
 	return strings.Join(failures, "\n")
 }
 
-// inBothModes runs test with the options of each mode.
-func inBothModes(t *testing.T, test func(t *testing.T, mode ...virtualtime.Option)) {
-	t.Run("Standalone", func(t *testing.T) { test(t) })
-	t.Run("InBubble", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) { test(t, virtualtime.InBubble()) })
-	})
+// inBothBubbles runs test where Run starts the bubble, and where it joins one.
+func inBothBubbles(t *testing.T, test func(*testing.T)) {
+	t.Run("Started", test)
+	t.Run("Joined", func(t *testing.T) { synctest.Test(t, test) })
 }
 
-// runInBubble is virtualtime.Run in a bubble of its own.
-func runInBubble(t *testing.T, test func(*testing.T, context.Context, *virtualtime.Scheduler), opts ...virtualtime.Option) {
-	synctest.Test(t, func(t *testing.T) {
-		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) { test(t, ctx, vt) },
-			append(opts, virtualtime.InBubble())...)
-	})
+// inRun is virtualtime.Run for a test that needs neither of its arguments.
+func inRun(t testing.TB, test func(), opts ...virtualtime.Option) {
+	t.Helper()
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) { test() }, opts...)
+}
+
+// failureInRun is failureOf for a test that is inside Run.
+func failureInRun(t *testing.T, test func(testing.TB), opts ...virtualtime.Option) string {
+	t.Helper()
+	return failureOf(t, func(tb testing.TB) { inRun(tb, func() { test(tb) }, opts...) })
 }

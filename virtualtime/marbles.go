@@ -49,7 +49,11 @@ func (m Marbles[T]) Expect(t testing.TB, f flux.Flux[T], diagram string, opts ..
 	t.Helper()
 	const function = "virtualtime.Marbles.Expect"
 	cfg := configure(function, ofDiagram, opts)
-	if err := m.expect(newProbe[T](t, function, cfg), f, diagram, cfg.demandLine); err != nil {
+	p := newProbe[T](t, function, cfg)
+	if p == nil {
+		return
+	}
+	if err := m.expect(p, f, diagram, cfg.demandLine); err != nil {
 		t.Errorf("%s: %v", function, err)
 	}
 }
@@ -63,7 +67,7 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 	if err := m.request(p, demand); err != nil {
 		return err
 	}
-	origin := p.vt.Elapsed()
+	origin := p.elapsed()
 	p.after(m.time(d.start), func() { p.subscribe(f) })
 
 	last := d.width - 1
@@ -75,10 +79,8 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 		last += extraTicks
 		g.met = func() bool { return p.ended() != nil || p.waiting() > len(d.marks)+extraSignals }
 	}
-	g.until = min(env.Later(origin, m.time(max(last, 0))), endOfTime)
-	if p.drive(g); !g.reached && !g.exhausted {
-		p.vt.mode.moveTo(g.until)
-	}
+	g.until = env.Later(p.vt.Elapsed(), m.time(max(last, 0)))
+	p.drive(g)
 	if ends && end.kind == onCancel {
 		p.cancel()
 	}

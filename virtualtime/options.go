@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	defaultBudget = 5_000_000
-	// defaultPatience is the real time for which one task may keep a test waiting.
+	defaultBudget = 1_000_000
+	// defaultPatience is the real time for which a test may make no progress.
 	defaultPatience = 5 * time.Second
 	defaultHorizon  = 30 * 24 * time.Hour
 )
@@ -21,13 +22,10 @@ const (
 type Option interface{ applyTo(*config) }
 
 type config struct {
-	start    time.Time
+	start    time.Time // zero for the time on the bubble's clock
 	seed     uint64
-	budget   int
 	patience time.Duration
-	horizon  time.Duration
-	inBubble bool
-	startSet bool
+	limits
 
 	ctx        context.Context //nolint:containedctx // It is an argument kept for later.
 	demand     int64
@@ -36,12 +34,18 @@ type config struct {
 	given [scopes]string // the name of an option of each scope
 }
 
+// limits say when a wait is taken to be endless.
+type limits struct {
+	budget  int
+	horizon time.Duration
+}
+
 // A scope is what an option configures.
 type scope int
 
 const (
 	ofScheduler scope = iota
-	ofTest            // a Scheduler that ends with a test
+	ofWaits
 	ofSubscription
 	ofDiagram
 	scopes
@@ -61,10 +65,8 @@ func (o option) applyTo(cfg *config) {
 // configure applies the options given to function, whose widest scope is widest.
 func configure(function string, widest scope, opts []Option) config {
 	cfg := config{
-		start:    time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC),
-		budget:   defaultBudget,
 		patience: defaultPatience,
-		horizon:  defaultHorizon,
+		limits:   limits{defaultBudget, defaultHorizon},
 		ctx:      context.Background(),
 		demand:   flux.Unbounded,
 	}
@@ -77,41 +79,28 @@ func configure(function string, widest scope, opts []Option) config {
 			panic(function + ": the option " + name + " does not apply here")
 		}
 	}
-	if cfg.inBubble && cfg.startSet {
-		panic(function + ": the option StartAt does not apply with InBubble, as the bubble sets the clock")
-	}
 	return cfg
 }
 
-// InBubble makes the clock of a testing/synctest bubble the virtual clock. Give it to
-// [Run], [Explore], [Verify] or [Marbles.Expect], called inside synctest.Test. Channels,
-// goroutines, time.Sleep and context.WithTimeout are then inside virtual time too.
-//
-// Sluice's tasks still start one at a time, in their fixed or explored order: each starts
-// when every other goroutine is blocked. They run whatever the test is waiting for, so
-// the test may receive from a channel or call time.Sleep. Goroutines that the user's own
-// channels or timers wake at one instant run first, and in Go's order, which varies.
-//
-// The Scheduler calls synctest.Wait, and only one goroutine may. So call
-// [Scheduler.Advance] with 0 in its place, and let scripts that overlap share one
-// Scheduler through [WithContext].
-func InBubble() Option {
-	return option{"InBubble", ofTest, func(cfg *config) { cfg.inBubble = true }}
-}
-
-// Horizon sets how long a wait in a bubble may last while Sluice has nothing to run. The
-// wait then fails with [ErrStuck]. It cannot fail at once, as it does outside a bubble,
-// because a timer that Sluice cannot see may yet end it. The default is 30 days.
+// Horizon sets how long a wait may last while Sluice has nothing to run. The wait then
+// fails with [ErrStuck]. It cannot fail at once, because a timer that Sluice cannot see
+// may yet end it. The default is 30 days.
 func Horizon(d time.Duration) Option {
 	check.Positive("virtualtime.Horizon", "d", d)
-	return option{"Horizon", ofScheduler, func(cfg *config) { cfg.horizon = d }}
+	return option{"Horizon", ofWaits, func(cfg *config) { cfg.horizon = d }}
 }
 
-// StartAt sets the time on the clock at the start. The default is midnight UTC on
-// 1 January 2000. It cannot be given with [InBubble].
+// StartAt sets the time on the clock at the start, from the year 2000 to 2261. The default
+// is midnight UTC on 1 January 2000.
 func StartAt(t time.Time) Option {
-	return option{"StartAt", ofScheduler, func(cfg *config) { cfg.start, cfg.startSet = t, true }}
+	if t.UTC().Year() < 2000 || !t.Before(endOfClock()) {
+		panic(fmt.Sprintf("virtualtime.StartAt: the year must be from 2000 to 2261, got %v", t))
+	}
+	return option{"StartAt", ofScheduler, func(cfg *config) { cfg.start = t }}
 }
+
+// endOfClock is shortly before a bubble's clock, an int64 of nanoseconds, overflows.
+func endOfClock() time.Time { return time.Date(2262, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
 // Seed chooses the random numbers that jitter uses, and the first seed that
 // [Explore] tries. The default is 0.
@@ -121,23 +110,21 @@ func Seed(seed uint64) Option {
 
 // TaskBudget sets how many tasks and timers one wait or step may run, or one instant
 // of [Scheduler.Advance], before it is taken to be endless. It is also how many
-// values may wait for a script's next step. The default is 5,000,000.
+// values may wait for a script's next step. The default is 1,000,000.
 //
-// Outside a bubble, [Run], [Explore] and scripts also fail the test if one task runs for
-// five seconds of real time, or for a microsecond for each task in the budget if that is
-// more. They cancel the task's context, and panic if it has still not returned after the
-// same time again. In a script, each value that arrives starts that time anew. The test's
-// own goroutine is not timed, nor, on Linux, is time spent waiting for a core.
+// A test also fails if it starts no task and gets no value for five seconds of real time.
+// Given to [Run], [Explore] or [Simulate], TaskBudget raises that to n microseconds. On
+// Linux, time spent waiting for a core does not count.
 func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
-	return option{"TaskBudget", ofScheduler, func(cfg *config) {
+	return option{"TaskBudget", ofWaits, func(cfg *config) {
 		cfg.budget = n
 		cfg.patience = max(defaultPatience, time.Duration(min(int64(n), math.MaxInt64/1000))*time.Microsecond)
 	}}
 }
 
-// WithContext makes [Verify] or [Marbles.Expect] subscribe under ctx. If ctx is on a
-// [Scheduler], as in [Run], they drive that one in place of their own.
+// WithContext makes [Verify] or [Marbles.Expect] subscribe under ctx. If that comes from
+// [Run], their times count from the start of Run, and not from their own.
 func WithContext(ctx context.Context) Option {
 	check.NotNil("virtualtime.WithContext", "ctx", ctx != nil)
 	return option{"WithContext", ofSubscription, func(cfg *config) { cfg.ctx = ctx }}

@@ -73,7 +73,7 @@ func (o *order) priority(t *env.Timer) uint64 {
 // and all of lane 0, which is tasks that have a goroutine of their own.
 func runnable(due []*env.Timer) []*env.Timer {
 	sortTimers(due)
-	taken := map[int32]bool{}
+	taken := map[uint16]bool{}
 	return slices.DeleteFunc(due, func(t *env.Timer) bool {
 		behind := taken[t.Lane]
 		taken[t.Lane] = t.Lane != 0

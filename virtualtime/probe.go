@@ -61,10 +61,10 @@ func (s signal[T]) String() string {
 // A probe is the subscriber behind Verify and Marbles.Expect. It keeps each signal
 // with its time, until it is taken.
 type probe[T any] struct {
-	t      testing.TB
 	vt     *Scheduler
 	ctx    context.Context //nolint:containedctx // A script's steps take no context.
-	owner  bool            // it made vt, and so must close it
+	origin time.Duration   // its times count from here
+	limits limits
 	lane   env.Timers
 	timers []*env.Timer
 
@@ -83,22 +83,42 @@ type arrival[T any] struct {
 	at    time.Duration
 }
 
+// originKey is the key of a probe's origin in its context.
+type originKey struct{}
+
+// newProbe returns nil if it has failed t.
 func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
-	p := &probe[T]{t: t, ctx: cfg.ctx, demand: cfg.demand}
-	if r, ok := env.RuntimeOf(cfg.ctx).(*runtime); !ok {
-		p.vt, p.owner = newScheduler(t, cfg, nil), true
-		p.ctx = p.vt.Context(cfg.ctx)
-	} else if name := cfg.given[ofScheduler]; name != "" {
-		panic(function + ": the context has a Scheduler already, so give " + name + " to that")
-	} else if cfg.inBubble && !r.cfg.inBubble {
-		panic(function + ": the context has a Scheduler already, so give InBubble to that")
-	} else {
-		p.vt = (*Scheduler)(r)
-		p.vt.noteGuard(cfg.ctx)
+	t.Helper()
+	bubble := currentBubble()
+	if bubble == "" {
+		t.Fatalf("%s: call it inside virtualtime.Run, and make the Flux and its channels there too", function)
+		return nil
 	}
-	p.lane = (*runtime)(p.vt).NewTimers(nil)
+	s := clocks.find(bubble)
+	if s == nil {
+		s = newScheduler(cfg, nil)
+		s.join(t, bubble)
+	} else if name := cfg.given[ofScheduler]; name != "" {
+		panic(function + ": the clock is running already, so give " + name + " to virtualtime.Run")
+	}
+	p := &probe[T]{vt: s, ctx: cfg.ctx, demand: cfg.demand, limits: s.cfg.limits, lane: (*runtime)(s).NewTimers(nil)}
+	if cfg.budget != defaultBudget {
+		p.limits.budget = cfg.budget
+	}
+	if cfg.horizon != defaultHorizon {
+		p.limits.horizon = cfg.horizon
+	}
+	if env.RuntimeOf(cfg.ctx) != (*runtime)(s) {
+		p.origin = s.Elapsed()
+		p.ctx = context.WithValue(s.Context(cfg.ctx), originKey{}, p.origin)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scripts++
 	return p
 }
+
+func (p *probe[T]) elapsed() time.Duration { return p.vt.Elapsed() - p.origin }
 
 // subscribe is to be run as a task. In the test's goroutine, a source that sleeps
 // would move the clock before the first expectation.
@@ -117,7 +137,7 @@ func (s subscriptionSpy[T]) OnSubscribe(up flux.Subscription) {
 	s.p.mu.Lock()
 	s.p.subscribed = true
 	s.p.mu.Unlock()
-	s.p.vt.mode.notify()
+	s.p.vt.noteProgress()
 	s.Subscriber.OnSubscribe(up)
 }
 
@@ -140,17 +160,17 @@ func (p *probe[T]) OnSubscribe(up flux.Subscription) {
 func (p *probe[T]) OnNext(v T) {
 	p.mu.Lock()
 	p.received++
-	requested, room := stream.Spend(&p.demand), p.values.Len() < p.vt.cfg.budget
+	requested, room := stream.Spend(&p.demand), p.values.Len() < p.limits.budget
 	if requested && room {
-		p.values.Push(arrival[T]{v, p.vt.Elapsed()})
+		p.values.Push(arrival[T]{v, p.elapsed()})
 	}
 	p.mu.Unlock()
-	p.vt.mode.notify()
+	p.vt.noteProgress()
 	if !requested {
 		p.abort(onFault, fmt.Errorf("value %s, which was not requested (Reactive Streams rule 1.1)", show(v)))
 	} else if !room {
 		p.abort(onFlood, fmt.Errorf("more than %d values that no step had taken, so the Flux was cancelled as endless; "+
-			"set an InitialDemand or raise the TaskBudget", p.vt.cfg.budget))
+			"set an InitialDemand or raise the TaskBudget", p.limits.budget))
 	}
 }
 
@@ -163,8 +183,8 @@ func (p *probe[T]) end(k kind, err error) (first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if first = p.ending == nil; first {
-		p.ending = &signal[T]{kind: k, at: p.vt.Elapsed(), err: err}
-		p.vt.mode.notify()
+		p.ending = &signal[T]{kind: k, at: p.elapsed(), err: err}
+		p.vt.noteProgress()
 	}
 	return first
 }
@@ -265,45 +285,27 @@ func (t scriptTask) String() string { return "the test's subscriber" }
 // expectation to say whether it matters.
 func (p *probe[T]) finishInstant() { p.drive(&goal{until: p.vt.Elapsed()}) }
 
-// drive is Scheduler.drive, but a signal counts as progress, and a stall fails the step.
 func (p *probe[T]) drive(g *goal) {
-	g.watchdog = p.watchdog()
+	g.limits = p.limits
 	p.vt.drive(g)
 }
 
-func (p *probe[T]) watchdog() *watchdog {
-	return &watchdog{
-		t:        p.t,
-		progress: p.progress,
-		fail: func(err error) {
-			if !p.end(onFault, err) { // No step would see it.
-				p.t.Errorf("virtualtime: after the subscription had ended, there was %v", err)
-			}
-		},
-		cancel: func() {
-			if run := p.vt.watchdog; run != nil { // The task may be none of the Flux's.
-				run.cancel()
-			}
-			p.cancel()
-		},
-	}
-}
-
-func (p *probe[T]) progress() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.received + p.vt.tasksRun()
-}
-
-// release ends the subscription, and the Scheduler if it is the probe's own.
+// release ends the subscription. Outside Run, the last script closes the Scheduler.
 func (p *probe[T]) release() {
+	s := p.vt
 	for _, t := range p.timers {
 		p.lane.Stop(t)
 	}
-	if p.owner {
-		defer p.vt.close(p.watchdog())
-	} else {
-		defer p.vt.reportFault(p.t)
-	}
+	defer func() {
+		s.mu.Lock()
+		s.scripts--
+		s.afterScripts = s.afterScripts || len(s.workers) > 0
+		last := s.scripts == 0 && s.cancelRun == nil
+		s.mu.Unlock()
+		if last {
+			defer clocks.remove(s)
+			s.close()
+		}
+	}()
 	p.cancel()
 }

@@ -1,53 +1,128 @@
 package virtualtime
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/sluice/sluice/internal/check"
 )
 
-// Run calls test with a new [Scheduler] and a context that is on its clock. When test
-// returns, Run finishes what is due at that instant, and fails t if any timer or task is
-// left, as it is when a pipeline was not ended or a handler was not shut down. Then it
-// cancels the context.
+// Run calls test in virtual time, with a new [Scheduler] and a context that is on its clock.
+// It starts a synctest bubble, or joins the one that it is called in. So package time,
+// channels and goroutines are in virtual time too.
 //
-// Run also fails t if a task does not return (see [TaskBudget]), or if it finds that the
-// code needs [InBubble].
+// When test returns, Run finishes what is due at that instant, and fails t if any timer or
+// task is left, as it is when a pipeline was not ended or a handler was not shut down. Then
+// it cancels the context, and fails t if a goroutine is left. The functions of t.Cleanup run
+// after that, outside the bubble, so use defer in their place.
+//
+// Run also fails t if the test makes no progress for five seconds of real time, and says
+// where it is blocked. In a bubble that it has joined, it can only do that by a panic.
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	check.NotNil("virtualtime.Run", "test", test != nil)
-	newScheduler(t, configure("virtualtime.Run", ofTest, opts), nil).run(t, test)
+	newScheduler(configure("virtualtime.Run", ofWaits, opts), nil).runTest(t, test)
 }
 
-// run reports whether test left nothing behind.
-func (s *Scheduler) run(t testing.TB, test func(context.Context, *Scheduler)) bool {
+// Simulate is [Run] for an Example or a program. It panics where Run would fail a test, but
+// it allows work to be left over.
+func Simulate(fn func(ctx context.Context, vt *Scheduler), opts ...Option) {
+	check.NotNil("virtualtime.Simulate", "fn", fn != nil)
+	s := newScheduler(configure("virtualtime.Simulate", ofWaits, opts), nil)
+	s.simulating = true
+	out := s.inBubble(nil, func() { s.run(fn) })
+	if e := out.exit; e != nil {
+		if e.panicked != nil {
+			fmt.Fprintf(os.Stderr, "virtualtime.Simulate: the panic below began in %s\n", e.stack)
+		}
+		e.repeat()
+	}
+	if err := errors.Join(out.faults, out.blocked); err != nil {
+		panic(err)
+	}
+}
+
+// runTest reports whether it found nothing wrong.
+func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)) bool {
 	t.Helper()
+	out := s.inBubble(t, func() {
+		s.run(func(ctx context.Context, vt *Scheduler) {
+			test(ctx, vt)
+			s.runCleanups()
+			if err := s.checkNothingIsLeft(); err != nil {
+				s.addFault(err)
+			}
+		})
+	})
+	if e := out.exit; e != nil && e.panicked == "wait already in progress" {
+		out.faults, out.exit = errWaitInProgress, nil
+	}
+	err := errors.Join(out.faults, out.blocked, out.outlived)
+	if err != nil {
+		t.Errorf("%v", err)
+		if cmp.Or(out.blocked, out.outlived) != nil && !testing.Verbose() {
+			// If a cleanup touches what is left in the bubble, Go ends the process before t's log is printed.
+			fmt.Fprintf(os.Stderr, "%s: %v\n", t.Name(), err)
+		}
+	}
+	if e := out.exit; e != nil {
+		if e.panicked != nil {
+			t.Logf("virtualtime: the panic began in %s", e.stack)
+		}
+		e.repeat()
+	}
+	if out.blocked != nil { // The test has not returned, so what follows Run cannot count on it.
+		t.FailNow()
+	}
+	return err == nil
+}
+
+// run calls fn, and then closes the Scheduler.
+func (s *Scheduler) run(fn func(context.Context, *Scheduler)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancelRun = cancel
-	s.watchdog = &watchdog{
-		t:        t,
-		progress: s.tasksRun,
-		fail:     func(err error) { t.Errorf("virtualtime: the context was cancelled to end %v", err) },
-		cancel: func() {
-			cancel()
-			s.flushWatchers()
-		},
-	}
-	defer s.close(s.watchdog)
+	defer s.close()
 	defer cancel()
-	test(s.Context(ctx), s)
-	if err := s.advance(0); err != nil {
-		t.Errorf("%v", err)
-		return false
+	defer s.runCleanups()
+	fn(s.Context(ctx), s)
+}
+
+func (s *Scheduler) checkNothingIsLeft() error {
+	if err := s.advance(0); err != nil || s.whyHalted() != nil {
+		return err // After a halt work is bound to be left over, and a fault says why.
 	}
-	if s.whyHalted() != nil {
-		return false // Work is bound to be left over, and close says why.
+	if s.afterScripts { // A script does not wait for the calls that it cancels, as a terminal does.
+		s.awaitTasks()
 	}
 	if s.Pending() > 0 {
-		t.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
+		return fmt.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
 			s.Elapsed(), s.describePending())
-		return false
 	}
-	return true
+	return nil
+}
+
+// cleanup is t.Cleanup for a function that must be called inside the bubble.
+func (s *Scheduler) cleanup(t testing.TB, fn func()) {
+	if s.cancelRun == nil {
+		t.Cleanup(fn)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleanups = append(s.cleanups, fn)
+}
+
+func (s *Scheduler) runCleanups() {
+	s.mu.Lock()
+	cleanups := s.cleanups
+	s.cleanups = nil
+	s.mu.Unlock()
+	for _, fn := range slices.Backward(cleanups) {
+		fn()
+	}
 }

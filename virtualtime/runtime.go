@@ -1,7 +1,8 @@
 package virtualtime
 
 import (
-	"context"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/env"
@@ -14,11 +15,9 @@ const cores = 4
 // methods are not exported.
 type runtime Scheduler
 
-var _ env.Virtual = (*runtime)(nil)
-
 func (r *runtime) elapsed() time.Duration { return (*Scheduler)(r).Elapsed() }
 
-func (r *runtime) Now() time.Time { return r.cfg.start.Add(r.elapsed()) }
+func (r *runtime) Now() time.Time { return r.start.Add(r.elapsed()) }
 
 func (r *runtime) Since(t time.Time) time.Duration { return r.Now().Sub(t) }
 
@@ -34,45 +33,23 @@ func (r *runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
 	return (*Scheduler)(r).submit(p, task, refusable)
 }
 
-func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
-	return (*Scheduler)(r).await(ctx, &wait{done: done})
-}
-
-func (r *runtime) Sleep(ctx context.Context, d time.Duration) error {
-	return (*Scheduler)(r).sleep(ctx, d)
-}
-
-func (r *runtime) Track(ctx, parent context.Context) (cancelled func()) {
-	if m, polls := r.mode.(*standalone); polls {
-		return m.track(ctx, parent)
-	}
-	return func() {}
-}
-
-func (r *runtime) HasChannels() bool { return r.cfg.inBubble }
-
-func (r *runtime) KeepPlace() (rejoin func()) { return r.mode.(*bubble).keepPlace() }
-
 func (r *runtime) Go(task env.Task) { r.Submit(r.anywhere, task, false) }
-
-func (r *runtime) Watch(ctx context.Context, fn func()) func() bool {
-	return (*Scheduler)(r).watch(ctx, fn)
-}
 
 func (r *runtime) NewTimers(*env.Pipeline) env.Timers {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lanes++
-	return &lane{r, r.lanes}
+	// Two pipelines that get the same number only keep Explore from some orders of their timers.
+	return &lane{r, uint16(1 + r.lanes%math.MaxUint16)} //nolint:gosec // It fits.
 }
 
 // A lane is the timers of one pipeline. All lanes share the Scheduler's heap.
 type lane struct {
 	r  *runtime
-	id int32
+	id uint16
 }
 
-func (l *lane) Origin() time.Time { return l.r.cfg.start }
+func (l *lane) Origin() time.Time { return l.r.start }
 
 func (l *lane) Elapsed() time.Duration { return l.r.elapsed() }
 
@@ -86,7 +63,7 @@ func (l *lane) Set(t *env.Timer, due time.Duration) bool {
 func (l *lane) Stop(t *env.Timer) bool {
 	l.r.mu.Lock()
 	defer l.r.mu.Unlock()
-	l.r.mode.notify()
+	(*Scheduler)(l.r).notify()
 	return l.r.heap.Remove(t)
 }
 
@@ -94,6 +71,20 @@ func (l *lane) Pending(t *env.Timer) bool {
 	l.r.mu.Lock()
 	defer l.r.mu.Unlock()
 	return l.r.heap.Has(t)
+}
+
+// setTimerLocked makes t due at the given time, or now if that has passed. It reports
+// whether t was pending.
+func (s *Scheduler) setTimerLocked(t *env.Timer, due time.Duration) bool {
+	s.notify()
+	return s.final.Load() == nil && s.heap.Set(t, max(due, s.Elapsed()))
+}
+
+// timersLocked returns the timers that count as work, in the order in which they fire.
+func (s *Scheduler) timersLocked() []*env.Timer {
+	timers := slices.DeleteFunc(s.heap.DueBy(env.Never), func(t *env.Timer) bool { return t.Background })
+	sortTimers(timers)
+	return timers
 }
 
 // HandOff has nothing to do, as a task that waits is parked.

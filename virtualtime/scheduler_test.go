@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"math"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/virtualtime"
@@ -56,33 +58,57 @@ func TestAVirtualPoolHasThePoolsLimits(t *testing.T) {
 }
 
 func TestAWaitThatCannotEndIsStuck(t *testing.T) {
-	vt := virtualtime.New(virtualtime.TaskBudget(10))
-	ctx := vt.Context(t.Context())
-	_, err := flux.Never[int]().Transform(operators.Timeout[int](math.MaxInt64)).Collect(ctx)
-	require.ErrorIs(t, err, virtualtime.ErrStuck)
-	assert.ErrorContains(t, err, "at 0s nothing is left to run")
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+		_, err := flux.Never[int]().Transform(operators.Timeout[int](math.MaxInt64)).Collect(ctx)
+		require.ErrorIs(t, err, virtualtime.ErrStuck)
+		assert.ErrorContains(t, err, "has had nothing to run")
 
-	_, err = flux.Interval(time.Second).Collect(ctx)
-	require.ErrorIs(t, err, virtualtime.ErrStuck)
-	assert.ErrorContains(t, err, "pending: flux.Interval, due in 1s")
-	assert.Zero(t, vt.Pending())
+		_, err = flux.Interval(time.Second).Collect(ctx)
+		require.ErrorIs(t, err, virtualtime.ErrStuck)
+		assert.ErrorContains(t, err, "pending: flux.Interval, due in 0s")
+	}, virtualtime.TaskBudget(10))
 }
 
 func TestAdvanceHasABudgetForEachInstant(t *testing.T) {
-	vt := virtualtime.New(virtualtime.TaskBudget(10))
-	var timer *scheduler.Timer
-	period := time.Second
-	timer = scheduler.AfterFunc(vt.Context(t.Context()), period, func(context.Context) { timer.Reset(period) })
-	vt.Advance(time.Minute)
-	period = 0
-	assert.Panics(t, func() { vt.Advance(time.Minute) })
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		var timer *scheduler.Timer
+		period := time.Second
+		timer = scheduler.AfterFunc(ctx, period, func(context.Context) { timer.Reset(period) })
+		defer timer.Stop()
+		vt.Advance(time.Minute)
+		period = 0
+		assert.Panics(t, func() { vt.Advance(time.Minute) })
+	}, virtualtime.TaskBudget(10))
 }
 
 func TestATaskMayNotAdvanceTheClock(t *testing.T) {
-	vt := virtualtime.New()
-	require.NoError(t, vt.Schedule(t.Context(), func(context.Context) { vt.Advance(1) }))
-	assert.PanicsWithValue(t, "virtualtime: only the test's goroutine may move the clock; in a task, use scheduler.Sleep",
-		func() { vt.Advance(0) })
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		scheduler.AfterFunc(ctx, time.Second, func(context.Context) { vt.Advance(1) })
+		assert.PanicsWithValue(t, "virtualtime: only the test's goroutine may move the clock; in any other, use scheduler.Sleep",
+			func() { vt.Advance(time.Minute) })
+	})
+}
+
+func TestABackgroundTimerFiresOnlyIfTheClockPassesIt(t *testing.T) {
+	var (
+		fired  []time.Duration
+		timers env.Timers
+		late   env.Timer
+	)
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		timers = env.NewPipeline(ctx).Timers
+		late = env.Timer{Background: true, Task: &env.Call{Func: func(context.Context) { fired = append(fired, vt.Elapsed()) }}}
+		timers.Set(&late, time.Minute)
+		assert.Zero(t, vt.Pending())
+		time.Sleep(time.Hour)
+
+		timers.Set(&late, 365*day)
+		err := scheduler.Await(ctx, nil)
+		assert.ErrorContains(t, err, "no timer or task is pending")
+		assert.Equal(t, time.Hour+30*day, vt.Elapsed())
+	})
+	assert.Equal(t, []time.Duration{time.Minute}, fired)
+	inRun(t, func() { assert.False(t, timers.Stop(&late)) })
 }
 
 func TestCancellingWakesAParkedTask(t *testing.T) {
@@ -106,7 +132,7 @@ func TestRunFailsOnLeftoverWorkAndLetsItGo(t *testing.T) {
 		})
 	})
 	assert.Regexp(t, `pending: virtualtime_test.Test\S+ \(scheduler_test.go:\d+\), due in 1h0m0s`, failure)
-	assert.Regexp(t, `parked in Await or Sleep: virtualtime_test.Test\S+ \(scheduler_test.go:\d+\)`, failure)
+	assert.Regexp(t, `blocked: virtualtime_test.Test\S+ \(scheduler_test.go:\d+\)`, failure)
 	assert.ErrorIs(t, err, virtualtime.ErrStuck)
 }
 
@@ -132,17 +158,53 @@ func TestTheClockDoesNotMoveBeforeARetrysTimerExists(t *testing.T) {
 func TestParallelTestsHaveClocksOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	pool := scheduler.NewBounded(1)
-	waiting := virtualtime.Verify(t, flux.Delay(5*time.Second).Transform(operators.PublishOn[int](pool)))
-	t.Run("the others", func(t *testing.T) {
-		for i := range 4 {
-			t.Run(fmt.Sprint(i), func(t *testing.T) {
-				t.Parallel()
+	for i := range 4 {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			inRun(t, func() {
 				virtualtime.Verify(t, flux.Interval(time.Second).Transform(operators.PublishOn[int](pool))).
 					ExpectNextCount(3600).ExpectElapsed(time.Hour).ThenCancel()
 			})
+		})
+	}
+}
+
+// BenchmarkSleepers shows whether the cost of one sleeper grows with their number.
+func BenchmarkSleepers(b *testing.B) {
+	for _, n := range []int{1000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			sleepers := flux.Pipe(flux.Range(1, n), operators.FlatMap(func(i int) flux.Flux[int] {
+				return flux.Go(func(ctx context.Context) (int, error) { return i, scheduler.Sleep(ctx, time.Duration(i)*time.Second) })
+			}, operators.Concurrency(n)))
+			for b.Loop() {
+				virtualtime.Run(b, func(ctx context.Context, _ *virtualtime.Scheduler) {
+					_, err := sleepers.BlockLast(ctx)
+					require.NoError(b, err)
+				})
+			}
+		})
+	}
+}
+
+func BenchmarkAnEmptyRun(b *testing.B) {
+	for b.Loop() {
+		inRun(b, func() {})
+	}
+}
+
+// BenchmarkSynctestTimers is what BenchmarkTimers is compared with.
+func BenchmarkSynctestTimers(b *testing.B) {
+	const pending = 1000
+	synctest.Test(new(testing.T), func(*testing.T) {
+		for range pending {
+			var timer *time.Timer
+			timer = time.AfterFunc(pending, func() { timer.Reset(pending) })
+			defer timer.Stop()
+			time.Sleep(1)
 		}
+		time.Sleep(time.Duration(b.N))
+		synctest.Wait()
 	})
-	waiting.ExpectElapsed(0).ExpectNoEvent(5 * time.Second).ExpectNext(0).ExpectComplete()
 }
 
 // BenchmarkTimers fires a timer, with 1,000 others pending.
@@ -167,17 +229,13 @@ func BenchmarkTimers(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			vt := virtualtime.New()
-			ctx, cancel := context.WithCancel(vt.Context(b.Context()))
-			for range pending {
-				start(ctx)
-				vt.Advance(1)
-			}
-			b.ResetTimer()
-			vt.Advance(time.Duration(b.N))
-			b.StopTimer()
-			cancel()
-			vt.Advance(0)
+			virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+				for range pending {
+					start(ctx)
+					vt.Advance(1)
+				}
+				vt.Advance(time.Duration(b.N))
+			})
 		})
 	}
 }

@@ -37,7 +37,7 @@ func (m Marbles[T]) Cold(t testing.TB, diagram string) *Source[T] {
 	return m.source(t, "Cold", diagram, false)
 }
 
-// Hot returns a source that plays diagram once, from the start of the clock, whether or
+// Hot returns a source that plays diagram once, from the start of the script, whether or
 // not it has a subscriber. Each gets the signals from the instant that it subscribes,
 // or at once the ending if that has passed.
 func (m Marbles[T]) Hot(t testing.TB, diagram string) *Source[T] {
@@ -63,6 +63,7 @@ func (m Marbles[T]) source(t testing.TB, function, text string, hot bool) *Sourc
 func (s *Source[T]) Flux() flux.Flux[T] {
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 		p := &playback[T]{}
+		p.origin, _ = ctx.Value(originKey{}).(time.Duration)
 		p.Init(ctx, p, down)
 		p.record(onSubscribe)
 		s.mu.Lock()
@@ -76,7 +77,7 @@ func (s *Source[T]) Flux() flux.Flux[T] {
 // ExpectSubscriptions fails t unless the source has had one subscription for each
 // diagram, in order. A diagram has a ^, and then a !, | or # unless the subscription is
 // still open: --^---! began at tick 2 and was cancelled at tick 6. The first column is
-// the start of the clock.
+// the start of the script.
 func (s *Source[T]) ExpectSubscriptions(t testing.TB, diagrams ...string) {
 	t.Helper()
 	s.mu.Lock()
@@ -121,6 +122,7 @@ func (s *Source[T]) compare(text string, got timeline[T]) error {
 // A playback is one subscription to a Source.
 type playback[T any] struct {
 	stream.Outlet[T]
+	origin time.Duration // the start of the script, or of the clock
 	timers []*env.Timer
 	life   timeline[T]
 }
@@ -130,7 +132,7 @@ type playback[T any] struct {
 func (p *playback[T]) start(signals []signal[T], hot bool) {
 	p.Lock()
 	defer p.Unlock()
-	now, origin := p.Env.Timers.Elapsed(), time.Duration(0)
+	now, origin := p.Env.Timers.Elapsed(), p.origin
 	if !hot {
 		origin = now
 	}
@@ -148,7 +150,7 @@ func (p *playback[T]) record(k kind) {
 	p.Lock()
 	defer p.Unlock()
 	if len(p.life.signals) < 2 {
-		p.life.add(signal[T]{kind: k, at: p.Env.Timers.Elapsed()}, symbolOf(k))
+		p.life.add(signal[T]{kind: k, at: p.Env.Timers.Elapsed() - p.origin}, symbolOf(k))
 	}
 }
 

@@ -82,7 +82,7 @@ func (s *Steps[T]) RecordInto(values *[]T) *Steps[T] {
 func (s *Steps[T]) ExpectNoEvent(d time.Duration) *Steps[T] {
 	s.t.Helper()
 	return s.do("ExpectNoEvent", func() error {
-		start := s.probe.vt.Elapsed()
+		start := s.probe.elapsed()
 		end := env.Later(start, d)
 		if err := s.pass(d, s.probe.hasSignal); err != nil {
 			return err
@@ -94,12 +94,12 @@ func (s *Steps[T]) ExpectNoEvent(d time.Duration) *Steps[T] {
 	})
 }
 
-// ExpectElapsed expects the clock to be exactly d from its start. After a step that
-// waited for a value, that is when the value came.
+// ExpectElapsed expects the clock to be exactly d from the start of the script, or of Run if the
+// script has its context. After a step that waited for a value, that is when the value came.
 func (s *Steps[T]) ExpectElapsed(d time.Duration) *Steps[T] {
 	s.t.Helper()
 	return s.do("ExpectElapsed", func() error {
-		if now := s.probe.vt.Elapsed(); now != d {
+		if now := s.probe.elapsed(); now != d {
 			return fmt.Errorf("want the clock at %v, but it is at %v", d, now)
 		}
 		return nil

@@ -19,11 +19,7 @@ type stopwatch struct {
 // read returns the time so far. No more than limit is added since the last reading, so
 // that a process that was suspended, in a debugger say, loses little.
 func (s *stopwatch) read(limit time.Duration) time.Duration {
-	now, times := time.Now(), threadTimes{}
-	if isRealTime(now) {
-		times = readThreadTimes()
-	}
-	return s.add(now, times, limit)
+	return s.add(time.Now(), readThreadTimes(), limit)
 }
 
 func (s *stopwatch) add(now time.Time, times threadTimes, limit time.Duration) time.Duration {

@@ -34,9 +34,9 @@ const (
 	scriptFailed
 )
 
-// Verify subscribes to f on a virtual clock of its own, with unbounded demand, and
-// returns the script that checks it. [WithContext] and [InitialDemand] change those. If f
-// waits on channels, goroutines or package time, give it [InBubble].
+// Verify subscribes to f in virtual time, with unbounded demand, and returns the script that
+// checks it. Call it inside [Run] or synctest.Test, and make the channels and goroutines of
+// f there too.
 //
 // The script must end with [Steps.ExpectComplete], [Steps.ExpectError],
 // [Steps.ExpectErrorMatches] or [Steps.ThenCancel], or else t fails when it is over.
@@ -46,8 +46,13 @@ func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 	t.Helper()
 	const function = "virtualtime.Verify"
 	s := &Steps[T]{t: t, probe: newProbe[T](t, function, configure(function, ofSubscription, opts))}
+	p := s.probe
+	if p == nil {
+		s.state = scriptFailed
+		return s
+	}
 	_, file, line, _ := goruntime.Caller(1)
-	t.Cleanup(func() {
+	p.vt.cleanup(t, func() {
 		t.Helper()
 		if s.state == scriptOpen {
 			t.Errorf("virtualtime: the script that starts at %s:%d was left unfinished; "+
@@ -57,7 +62,6 @@ func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 			s.finish(scriptFailed)
 		}
 	})
-	p := s.probe
 	return s.do("Verify", func() error {
 		s.act(func() { p.subscribe(f) })
 		return nil
@@ -112,7 +116,7 @@ func (s *Steps[T]) await(met func() bool, want func() string) error {
 	if met() {
 		return nil
 	}
-	g := &goal{until: endOfTime, met: met}
+	g := &goal{until: env.Never, met: met}
 	if s.probe.drive(g); g.reached {
 		return nil
 	}
@@ -128,16 +132,10 @@ func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
 	if d < 0 {
 		return fmt.Errorf("d must not be negative, got %v", d)
 	}
-	vt := s.probe.vt
-	end := min(env.Later(vt.Elapsed(), d), endOfTime)
-	g := &goal{until: end, met: interrupted}
-	s.probe.drive(g)
-	switch {
-	case g.reached:
-	case g.exhausted:
-		return s.probe.explain(fmt.Errorf("want the clock to reach %v, but %s", end, vt.whyStuck(g)))
-	default:
-		vt.mode.moveTo(end)
+	p := s.probe
+	g := &goal{until: env.Later(p.vt.Elapsed(), d), met: interrupted}
+	if p.drive(g); g.exhausted && !g.reached {
+		return p.explain(fmt.Errorf("want the clock to move by %v, but %s", d, p.vt.whyStuck(g)))
 	}
 	return nil
 }

@@ -21,44 +21,50 @@ func always(int) bool { return true }
 func never(int) bool  { return false }
 
 func TestVerifyPassesARightScript(t *testing.T) {
-	var recorded []int
-	virtualtime.Verify(t, flux.Interval(time.Hour).Transform(operators.Take[int](8))).
-		ExpectSubscription().
-		ExpectNoEvent(time.Hour).
-		ExpectNext(0, 1).
-		ExpectElapsed(2 * time.Hour).
-		RecordInto(&recorded).
-		ExpectNextCount(2).
-		ExpectNextMatches(func(n int) bool { return n == 4 }).
-		RecordInto(nil).
-		ThenAwait(90 * time.Minute).
-		ExpectElapsed(390 * time.Minute).
-		ThenConsumeWhile(func(n int) bool { return n < 7 }).
-		ExpectNext(7).
-		ExpectComplete()
-	assert.Equal(t, []int{2, 3, 4}, recorded)
+	inRun(t, func() {
+		var recorded []int
+		virtualtime.Verify(t, flux.Interval(time.Hour).Transform(operators.Take[int](8))).
+			ExpectSubscription().
+			ExpectNoEvent(time.Hour).
+			ExpectNext(0, 1).
+			ExpectElapsed(2 * time.Hour).
+			RecordInto(&recorded).
+			ExpectNextCount(2).
+			ExpectNextMatches(func(n int) bool { return n == 4 }).
+			RecordInto(nil).
+			ThenAwait(90 * time.Minute).
+			ExpectElapsed(390 * time.Minute).
+			ThenConsumeWhile(func(n int) bool { return n < 7 }).
+			ExpectNext(7).
+			ExpectComplete()
+		assert.Equal(t, []int{2, 3, 4}, recorded)
 
-	virtualtime.Verify(t, flux.Just([]int{1, 2})).ExpectNext([]int{1, 2}).ExpectComplete()
-	virtualtime.Verify(t, flux.Error[int](fmt.Errorf("wrapped: %w", errBoom))).ExpectError(errBoom)
-	virtualtime.Verify(t, flux.Error[int](errBoom)).ExpectErrorMatches(func(err error) bool { return err.Error() == "boom" })
+		virtualtime.Verify(t, flux.Just([]int{1, 2})).ExpectNext([]int{1, 2}).ExpectComplete()
+		virtualtime.Verify(t, flux.Error[int](fmt.Errorf("wrapped: %w", errBoom))).ExpectError(errBoom)
+		virtualtime.Verify(t, flux.Error[int](errBoom)).ExpectErrorMatches(func(err error) bool { return err.Error() == "boom" })
+	})
 }
 
 func TestVerifyControlsDemand(t *testing.T) {
-	var source virtualtime.Publisher[int]
-	virtualtime.Verify(t, source.Flux(), virtualtime.InitialDemand(0)).
-		Then(func() { assert.Zero(t, source.Demand()) }).
-		ThenRequest(2).
-		Then(func() { source.Next(1) }).
-		ExpectNext(1).
-		Then(func() { assert.EqualValues(t, 1, source.Demand()) }).
-		ThenCancel()
-	assert.True(t, source.Cancelled())
+	inRun(t, func() {
+		var source virtualtime.Publisher[int]
+		virtualtime.Verify(t, source.Flux(), virtualtime.InitialDemand(0)).
+			Then(func() { assert.Zero(t, source.Demand()) }).
+			ThenRequest(2).
+			Then(func() { source.Next(1) }).
+			ExpectNext(1).
+			Then(func() { assert.EqualValues(t, 1, source.Demand()) }).
+			ThenCancel()
+		assert.True(t, source.Cancelled())
+	})
 }
 
 func TestVerifyDoesNotLetASleepingSourceMoveTheClock(t *testing.T) {
-	slow := flux.FromFunc(func(ctx context.Context) (int, error) { return 1, scheduler.Sleep(ctx, time.Hour) })
-	virtualtime.Verify(t, slow).ExpectElapsed(0).ExpectNoEvent(time.Hour).ExpectNext(1).ExpectComplete()
-	virtualtime.Verify(t, slow, virtualtime.InitialDemand(0)).ThenRequest(1).ExpectElapsed(0).ThenCancel()
+	inRun(t, func() {
+		slow := flux.FromFunc(func(ctx context.Context) (int, error) { return 1, scheduler.Sleep(ctx, time.Hour) })
+		virtualtime.Verify(t, slow).ExpectElapsed(0).ExpectNoEvent(time.Hour).ExpectNext(1).ExpectComplete()
+		virtualtime.Verify(t, slow, virtualtime.InitialDemand(0)).ThenRequest(1).ExpectElapsed(0).ThenCancel()
+	})
 }
 
 func TestVerifyOnTheTestsScheduler(t *testing.T) {
@@ -74,18 +80,22 @@ func TestVerifyOnTheTestsScheduler(t *testing.T) {
 
 func TestVerifyUnderAPlainContext(t *testing.T) {
 	var discarded []int
-	ctx, cancel := context.WithCancel(flux.WithDiscard(t.Context(), func(n int) { discarded = append(discarded, n) }))
-	virtualtime.Verify(t, flux.Interval(time.Hour).Transform(operators.Filter(never)), virtualtime.WithContext(ctx)).
-		ExpectNoEvent(2 * time.Hour).
-		Then(cancel).
-		ExpectError(context.Canceled)
+	inRun(t, func() {
+		ctx, cancel := context.WithCancel(flux.WithDiscard(t.Context(), func(n int) { discarded = append(discarded, n) }))
+		virtualtime.Verify(t, flux.Interval(time.Hour).Transform(operators.Filter(never)), virtualtime.WithContext(ctx)).
+			ExpectNoEvent(2 * time.Hour).
+			Then(cancel).
+			ExpectError(context.Canceled)
+	})
 	assert.Equal(t, []int{0, 1}, discarded)
 }
 
 func TestVerifyTakesTheStartOfAnEndlessSource(t *testing.T) {
-	endless, budget := flux.Range(0, math.MaxInt), virtualtime.TaskBudget(1000)
-	virtualtime.Verify(t, endless, budget).ExpectNext(0, 1, 2).ThenCancel()
-	virtualtime.Verify(t, endless.Transform(operators.PublishOn[int](scheduler.NewParallel())), budget).ExpectNext(0, 1, 2).ThenCancel()
+	inRun(t, func() {
+		endless, budget := flux.Range(0, math.MaxInt), virtualtime.TaskBudget(1000)
+		virtualtime.Verify(t, endless, budget).ExpectNext(0, 1, 2).ThenCancel()
+		virtualtime.Verify(t, endless.Transform(operators.PublishOn[int](scheduler.NewParallel())), budget).ExpectNext(0, 1, 2).ThenCancel()
+	})
 }
 
 func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
@@ -112,10 +122,10 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 		"a panic for a value": {ticks.Transform(operators.Filter(func(int) bool { panic("oops") })), budget,
 			func(s steps) { s.ExpectNext(1) }, []string{`got:  error "panic: oops"`, "verify_test.go"}},
 		"a value that never comes": {flux.Never[int](), budget, func(s steps) { s.ExpectNext(1) },
-			[]string{"want value 1, but at 0s nothing is left to run", "no timer or task is pending"}},
+			[]string{"want value 1, but at 720h0m0s Sluice has had nothing to run", "no timer or task is pending"}},
 		"a value that was not requested": {flux.Just(1), noDemand, func(s steps) { s.ExpectNext(1) }, []string{"is a ThenRequest missing?"}},
 		"endless timers": {ticks.Transform(operators.Filter(never)), budget, func(s steps) { s.ExpectComplete() },
-			[]string{"want completion, but at 1m40s the budget of 100 tasks", "raise the TaskBudget", "pending: flux.Interval, due in 1s"}},
+			[]string{"want completion, but at 1m41s the budget of 100 tasks", "raise the TaskBudget", "pending: flux.Interval, due in 0s"}},
 		"too few values": {flux.Just(1, 2), budget, func(s steps) { s.ExpectNextCount(3) },
 			[]string{"ExpectNextCount", "want: 3 values (2 have come)", "got:  completion"}},
 		"a refused value": {flux.Just(1), budget, func(s steps) { s.ExpectNextMatches(never) }, []string{"ExpectNextMatches", "got:  value 1"}},
@@ -142,14 +152,14 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 		"a negative count": {ticks, budget, func(s steps) { s.ExpectNextCount(-1) }, []string{"n must not be negative, got -1"}},
 		"a rude source":    {rude, noDemand, func(s steps) { s.ThenCancel() }, []string{"ThenCancel", "value 7, which was not requested"}},
 		"a flood":          {endless, budget, func(s steps) { s.ThenConsumeWhile(always).ExpectComplete() }, []string{"more than 100 values", "InitialDemand"}},
-		"a task with no end": {flux.Pipe(endless, operators.Count[int]()), virtualtime.Patience(20 * time.Millisecond),
-			func(s steps) { s.ExpectNext(1) }, []string{"ran for 20ms of real time; it is endless"}},
-		"no last step": {ticks, budget, func(s steps) { s.ExpectNext(0) }, []string{"starts at verify_test.go:", "left unfinished"}},
+		"no last step":     {ticks, budget, func(s steps) { s.ExpectNext(0) }, []string{"starts at verify_test.go:", "left unfinished"}},
 		"a step after the last": {ticks, budget, func(s steps) { s.ThenCancel(); s.ExpectNext(0) },
 			[]string{"ExpectNext: the script has already ended with ThenCancel"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			failures := (&recorder{TB: t}).run(func(tb testing.TB) { c.script(virtualtime.Verify(tb, c.f, c.option)) })
+			failures := (&recorder{TB: t}).run(func(tb testing.TB) {
+				inRun(tb, func() { c.script(virtualtime.Verify(tb, c.f, c.option)) })
+			})
 			require.Len(t, failures, 1)
 			for _, want := range c.want {
 				assert.Contains(t, failures[0], want)
@@ -159,36 +169,44 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestAStuckTestListsTheCheckpoints(t *testing.T) {
-	inBothModes(t, func(t *testing.T, mode ...virtualtime.Option) {
+	inRun(t, func() {
 		stuck := flux.Concat(flux.Just(1), flux.Never[int]()).Transform(operators.Checkpoint[int]("after the source"))
-		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, stuck, mode...).ExpectNext(1, 2) }), "after the source")
-		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Marbles[int]{}.Expect(tb, stuck, "12|", mode...) }), "after the source")
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, stuck).ExpectNext(1, 2) }), "after the source")
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Marbles[int]{}.Expect(tb, stuck, "12|") }), "after the source")
 	})
 }
 
 func TestValuesThatDifferLookDifferent(t *testing.T) {
-	assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Just[any](int64(1))).ExpectNext(1) }),
-		"want: value int(1)\n\tgot:  value int64(1)")
-	assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Just([]int{})).ExpectNext(nil) }),
-		"want: value []int(nil)\n\tgot:  value []int{}")
+	inRun(t, func() {
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Just[any](int64(1))).ExpectNext(1) }),
+			"want: value int(1)\n\tgot:  value int64(1)")
+		assert.Contains(t, failureOf(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Just([]int{})).ExpectNext(nil) }),
+			"want: value []int(nil)\n\tgot:  value []int{}")
+	})
 }
 
 func TestNoStepRunsAfterAFailure(t *testing.T) {
-	var source virtualtime.Publisher[int]
-	failures := (&recorder{TB: t, carryOn: true}).run(func(tb testing.TB) {
-		virtualtime.Verify(tb, source.Flux()).ExpectNext(1).Then(func() { t.Error("it went on") }).ExpectComplete()
+	inRun(t, func() {
+		var source virtualtime.Publisher[int]
+		failures := (&recorder{TB: t, carryOn: true}).run(func(tb testing.TB) {
+			virtualtime.Verify(tb, source.Flux()).ExpectNext(1).Then(func() { t.Error("it went on") }).ExpectComplete()
+		})
+		assert.Len(t, failures, 1)
+		assert.True(t, source.Cancelled())
 	})
-	assert.Len(t, failures, 1)
-	assert.True(t, source.Cancelled())
 }
 
 func TestAnOptionThatDoesNotApplyPanics(t *testing.T) {
-	assert.PanicsWithValue(t, "virtualtime.New: the option InitialDemand does not apply here",
-		func() { virtualtime.New(virtualtime.InitialDemand(1)) })
-	assert.PanicsWithValue(t, "virtualtime.Verify: the option Demand does not apply here",
-		func() { virtualtime.Verify(t, flux.Just(1), virtualtime.Demand("1")) })
-	assert.PanicsWithValue(t, "virtualtime.Verify: the context has a Scheduler already, so give Seed to that", func() {
-		virtualtime.Verify(t, flux.Just(1), virtualtime.Seed(1), virtualtime.WithContext(virtualtime.New().Context(t.Context())))
+	inRun(t, func() {
+		assert.PanicsWithValue(t, "virtualtime.Simulate: the option InitialDemand does not apply here",
+			func() {
+				virtualtime.Simulate(func(context.Context, *virtualtime.Scheduler) {}, virtualtime.InitialDemand(1))
+			})
+		assert.PanicsWithValue(t, "virtualtime.Verify: the option Demand does not apply here",
+			func() { virtualtime.Verify(t, flux.Just(1), virtualtime.Demand("1")) })
+		assert.PanicsWithValue(t, "virtualtime.Verify: the clock is running already, so give Seed to virtualtime.Run", func() {
+			virtualtime.Verify(t, flux.Just(1), virtualtime.Seed(1))
+		})
 	})
 }
 
@@ -197,7 +215,7 @@ func BenchmarkUsingUpTheBudget(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		require.Len(b, (&recorder{TB: b}).run(func(tb testing.TB) {
-			virtualtime.Verify(tb, flux.Interval(time.Second)).ThenConsumeWhile(always)
+			inRun(tb, func() { virtualtime.Verify(tb, flux.Interval(time.Second)).ThenConsumeWhile(always) })
 		}), 1)
 	}
 }

@@ -3,41 +3,28 @@ package virtualtime
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/sluice/sluice/internal/env"
 )
 
-var errTestOver = fmt.Errorf("%w: the test is over", ErrStuck)
-
-// A wait is a goroutine that is parked in Await or Sleep, or a watch on a context.
-// Once it is over it becomes a task, so that it takes its turn like any other. Waits
-// that are over at the same moment are queued in the order in which they began.
+// A wait is a goroutine that is blocked in Sluice, or a watch on a context. Once it is over
+// it becomes a task, so that it takes its turn like any other. Waits that are over at the
+// same moment are queued in the order in which they began.
 type wait struct {
-	done, cancelled <-chan struct{} // it is over when either is closed
-	sleeping        bool            // a sleepTimer closes done, and ends the wait itself
-	watcher         func()          // nil unless it is a watch
+	watcher func()        // nil unless it is a watch
+	resume  chan struct{} // closed when the turn of the goroutine has come
+	task    env.Task      // the one that is waiting, if that is known
 
-	number uint64
-	timer  env.Timer       // set once it is over
-	task   env.Task        // the one that is parked, if that is known
-	resume chan struct{}   // closed when the turn of a parked goroutine has come
-	worker *worker         // outside a bubble, the one that is parked
-	groups []*channelWaits // outside a bubble, where the poller keeps it
-	stuck  error           // in a bubble, why it was ended early
+	number    uint64
+	timer     env.Timer
+	over      bool
+	withdrawn bool
+	stuck     error // why it was ended early
 }
 
-// Run calls the watcher, or lets the parked goroutine go on.
-func (w *wait) Run() {
-	if w.watcher != nil {
-		w.watcher()
-	} else {
-		close(w.resume)
-	}
-}
+// Run is for a watch. A goroutine that waits needs no worker.
+func (w *wait) Run() { w.watcher() }
 
 func (w *wait) String() string {
 	switch {
@@ -49,28 +36,19 @@ func (w *wait) String() string {
 	return describe(w.task) + ", after a wait"
 }
 
-func (w *wait) isOver() bool { return env.Closed(w.done) || env.Closed(w.cancelled) }
-
-// asParked returns task as the wait of a parked goroutine, or nil if it is not one.
-func asParked(task env.Task) *wait {
-	if w, ok := task.(*wait); ok && w.watcher == nil {
-		return w
-	}
-	return nil
-}
-
-// await waits until w.done is closed or ctx ends.
-func (s *Scheduler) await(ctx context.Context, w *wait) error {
+// Await makes the wait of the test's goroutine a goal. Any other goroutine is parked.
+func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
+	s := (*Scheduler)(r)
 	var gaveUp error
-	if w.cancelled = ctx.Done(); !w.isOver() {
-		missedDeadline := s.watchDeadline(ctx, w)
-		gaveUp = s.mode.await(ctx, w)
-		if err := missedDeadline(); err != nil {
-			return err
-		}
+	switch {
+	case env.Closed(done) || ctx.Err() != nil:
+	case s.goal.Load() == nil && onTestsGoroutine():
+		gaveUp = s.driveUntil(done, ctx.Done())
+	default:
+		gaveUp = s.park(done, ctx.Done())
 	}
 	switch {
-	case env.Closed(w.done):
+	case env.Closed(done):
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -78,125 +56,129 @@ func (s *Scheduler) await(ctx context.Context, w *wait) error {
 	return gaveUp
 }
 
-// driveUntilOver is await for the test's goroutine.
-func (s *Scheduler) driveUntilOver(w *wait) error {
-	g := &goal{until: endOfTime, met: w.isOver, wait: w}
+func (s *Scheduler) driveUntil(done, cancelled <-chan struct{}) error {
+	if err := s.whyHalted(); err != nil {
+		return err
+	}
+	returned := make(chan struct{})
+	defer close(returned)
+	go func() {
+		s.blockUntil(done, cancelled, returned)
+		s.notify()
+	}()
+	g := &goal{until: env.Never, met: func() bool { return env.Closed(done) || env.Closed(cancelled) }}
 	if s.drive(g); g.reached {
 		return nil
 	}
 	return s.stuck(g)
 }
 
-// A sleepTimer ends one call of Sleep.
-type sleepTimer struct {
-	s     *Scheduler
-	timer env.Timer
-	woken chan struct{}
-	wait  wait
+func (s *Scheduler) park(done, cancelled <-chan struct{}) error {
+	s.mu.Lock()
+	if s.closing || s.haltedBy != nil {
+		defer s.mu.Unlock()
+		return cmp.Or(s.haltedBy, errTestOver)
+	}
+	w := s.newWaitLocked(nil)
+	s.parked[w] = struct{}{}
+	s.mu.Unlock()
+	s.noteProgress()
+	s.blockUntil(done, cancelled, w.resume)
+	s.takeTurn(w)
+	return cmp.Or(w.stuck, s.whyHalted())
 }
 
-func (t *sleepTimer) Run() {
-	close(t.woken)
-	t.s.endWait(&t.wait)
-}
-
-func (t *sleepTimer) String() string { return "scheduler.Sleep" }
-
-func (s *Scheduler) sleep(ctx context.Context, d time.Duration) error {
-	t := &sleepTimer{s: s, woken: make(chan struct{})}
-	t.timer.Task, t.wait.done, t.wait.sleeping = t, t.woken, true
-	ownLane := &lane{r: (*runtime)(s)}
-	ownLane.Set(&t.timer, env.Later(s.Elapsed(), d))
-	defer ownLane.Stop(&t.timer)
-	return s.await(ctx, &t.wait)
-}
-
-// watch runs fn as a task once ctx has ended, unless stop is called first.
-func (s *Scheduler) watch(ctx context.Context, fn func()) (stop func() bool) {
-	w := &wait{cancelled: ctx.Done(), watcher: fn}
-	missedDeadline := s.watchDeadline(ctx, w)
-	stopWatching := s.mode.watch(ctx, w)
-	return func() bool {
-		_ = missedDeadline() // It fails the test. There is no caller to return it to.
-		defer stopWatching()
-		return s.withdrawWait(w)
+func (s *Scheduler) blockUntil(a, b, c <-chan struct{}) {
+	select {
+	case <-a:
+	case <-b:
+	case <-c:
+	case <-s.stopped:
 	}
 }
 
-func (s *Scheduler) addWaitLocked(w *wait) {
-	s.numberWaitLocked(w)
-	s.waits[w] = false
-}
-
-// numberWaitLocked gives w its place in the order.
-func (s *Scheduler) numberWaitLocked(w *wait) {
-	s.waitsMade++
-	w.number = s.waitsMade
-}
-
-func (s *Scheduler) endWait(w *wait) {
+// takeTurn ends w, and blocks until the driver lets its goroutine go on.
+func (s *Scheduler) takeTurn(w *wait) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.endWaitLocked(w)
+	s.mu.Unlock()
+	s.blockUntil(w.resume, nil, nil)
 }
 
-// endWaitLocked has w queued before the next task is chosen, if it is still waiting.
-func (s *Scheduler) endWaitLocked(w *wait) {
-	if ended, known := s.waits[w]; known && !ended {
-		s.waits[w] = true
-		s.ended = append(s.ended, w)
-		s.mode.notify()
+func (r *runtime) KeepPlace() (rejoin func()) {
+	s := (*Scheduler)(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.newWaitLocked(nil)
+	return func() { s.takeTurn(w) }
+}
+
+// Watch runs fn as a task or, once the Scheduler has halted, out of turn.
+func (r *runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
+	s := (*Scheduler)(r)
+	s.mu.Lock()
+	w := s.newWaitLocked(fn)
+	s.mu.Unlock()
+	stopWatching := context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		outOfTurn := s.haltedBy != nil && !w.withdrawn
+		w.withdrawn = w.withdrawn || outOfTurn
+		s.endWaitLocked(w)
+		s.mu.Unlock()
+		if outOfTurn {
+			fn()
+		}
+	})
+	return func() bool {
+		stopWatching()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		toCome := !w.withdrawn && (w.timer.Task == nil || s.heap.Remove(&w.timer))
+		w.withdrawn = true
+		return toCome
 	}
 }
 
-// withdrawWait reports whether w was still to run.
-func (s *Scheduler) withdrawWait(w *wait) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.forgetWaitLocked(w) || s.heap.Remove(&w.timer)
+// newWaitLocked returns a wait that has its place in the order.
+func (s *Scheduler) newWaitLocked(watcher func()) *wait {
+	s.waitsMade++
+	w := &wait{watcher: watcher, task: s.latest, number: s.waitsMade}
+	if watcher == nil {
+		w.resume = make(chan struct{})
+	}
+	return w
 }
 
-// forgetWaitLocked reports whether w had not yet been queued.
-func (s *Scheduler) forgetWaitLocked(w *wait) bool {
-	_, known := s.waits[w]
-	delete(s.waits, w)
-	return known
+// endWaitLocked has w queued before the next task is chosen.
+func (s *Scheduler) endWaitLocked(w *wait) {
+	if !w.over {
+		w.over = true
+		delete(s.parked, w)
+		s.ended = append(s.ended, w)
+		s.notify()
+	}
+}
+
+// endParked makes each parked goroutine return why, in its turn. It reports whether there is any.
+func (s *Scheduler) endParked(why error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found := len(s.parked) > 0
+	for w := range s.parked {
+		w.stuck = why
+		s.endWaitLocked(w)
+	}
+	return found
 }
 
 func (s *Scheduler) queueEndedWaitsLocked() {
-	s.mode.endWaitsLocked()
-	if len(s.ended) == 0 {
-		return
-	}
-	slices.SortFunc(s.ended, byNumber)
+	slices.SortFunc(s.ended, func(a, b *wait) int { return cmp.Compare(a.number, b.number) })
 	for _, w := range s.ended {
-		if s.forgetWaitLocked(w) {
+		if !w.withdrawn {
 			w.timer.Task = w
 			s.setTimerLocked(&w.timer, 0)
 		}
 	}
 	clear(s.ended)
 	s.ended = s.ended[:0]
-}
-
-func byNumber(a, b *wait) int { return cmp.Compare(a.number, b.number) }
-
-// parkedLocked returns the waits of the goroutines in Await or Sleep, oldest first.
-func (s *Scheduler) parkedLocked() []*wait {
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.waits), byNumber),
-		func(w *wait) bool { return w.watcher != nil })
-}
-
-// flushWatchers runs the watchers of the contexts that have ended, out of turn. It is
-// for when no task can run, because one does not return or the Scheduler has halted.
-func (s *Scheduler) flushWatchers() {
-	s.mu.Lock()
-	due := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.waits), byNumber),
-		func(w *wait) bool { return w.watcher == nil || !w.isOver() })
-	s.mu.Unlock()
-	for _, w := range due {
-		if s.withdrawWait(w) {
-			w.watcher()
-		}
-	}
 }

@@ -2,86 +2,136 @@ package virtualtime
 
 import (
 	"fmt"
-	"runtime/debug"
+	goruntime "runtime"
+	"slices"
+	"strings"
 	"sync"
-	"testing"
 	"time"
 )
 
-// checksPerPatience spreads the patience over several looks, so that a process that
-// was suspended, in a debugger say, uses up only one.
-const checksPerPatience = 10
+// lookEvery spreads the patience over several looks, so that a process that was suspended,
+// in a debugger say, uses up only one.
+const lookEvery = 250 * time.Millisecond
 
-// A watchdog guards against what no count of tasks can see: one task that never
-// returns, such as a Count of an endless source.
+// clocks is the only state that tests share, and none of them can see another's part. It is
+// how Verify, which is given no context, finds the Scheduler of the Run that it is called in.
+var clocks watchdog //nolint:gochecknoglobals // Go has no other place for a value that belongs to a bubble.
+
+// A watchdog knows the open Scheduler of each bubble, and abandons any that makes no progress
+// in real time. It is a timer outside all bubbles, which runs only while there is one to watch.
 type watchdog struct {
-	t        testing.TB
-	progress func() int
-	fail     func(error)
-	cancel   func() // runs the user's code, which the stuck task may block in turn
+	mu       sync.Mutex
+	byBubble map[string]*watched
+	running  bool
+	used     bool // since the last look
 }
 
-// watch fails and cancels if progress stays the same for the patience, in real time. If
-// even that does not end the task, it panics, as a test that hangs would never print why.
-//
-// In a synctest bubble, without InBubble, its timer is on the bubble's clock. That says
-// nothing about real time, so there it allows a task the horizon.
-func (w *watchdog) watch(cfg *config) (stop func()) {
-	var (
-		mu        sync.Mutex
-		timer     *time.Timer
-		stopped   bool
-		cancelled chan struct{} // nil until a stall, and closed once cancel has returned
-		stalled   stopwatch
-	)
-	patience, afterCancel, why := cfg.patience, max(cfg.patience, defaultPatience), stalledInRealTime
-	if !isRealTime(time.Now()) {
-		patience, afterCancel, why = cfg.horizon, cfg.horizon, stalledInBubble
+type watched struct {
+	*Scheduler
+	seen      int64
+	stalled   stopwatch
+	abandoned bool
+}
+
+func (w *watchdog) find(bubble string) *Scheduler {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if found := w.byBubble[bubble]; found != nil {
+		return found.Scheduler
 	}
-	limit, last := patience, w.progress()
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(limit/checksPerPatience, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if stopped {
-			return
-		}
-		if now := w.progress(); now != last {
-			last, stalled = now, stopwatch{}
-		} else if stalled.read(limit/checksPerPatience) >= limit {
-			if cancelled != nil {
-				debug.SetTraceback("all") // The stack that matters is the task's.
-				panic(fmt.Errorf("virtualtime: %s, seed %d: cancelling did not end %w", w.t.Name(), cfg.seed, why(patience)))
-			}
-			w.fail(why(patience))
-			cancelled, stalled, limit = make(chan struct{}), stopwatch{}, afterCancel
-			go func() {
-				defer close(cancelled)
-				w.cancel()
-			}()
-		}
-		timer.Reset(limit / checksPerPatience)
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if done := cancelled; done != nil { // The cancel must not outlive the test, nor hang unwatched.
-			mu.Unlock()
-			<-done
-			mu.Lock()
-		}
-		stopped = true
-		timer.Stop()
+	return nil
+}
+
+// add is called inside the bubble of s.
+func (w *watchdog) add(s *Scheduler) {
+	w.mu.Lock()
+	if w.byBubble == nil {
+		w.byBubble = map[string]*watched{}
+	}
+	w.byBubble[s.bubble] = &watched{Scheduler: s}
+	w.mu.Unlock()
+	if w.needsStart() {
+		// Every goroutine and timer that a bubble starts is inside it, but a cleanup runs outside.
+		goruntime.AddCleanup(new(*int), (*watchdog).lookLater, w)
+		goruntime.GC()
 	}
 }
 
-func stalledInRealTime(patience time.Duration) error {
-	return fmt.Errorf("a task that ran for %v of real time; it is endless, needs a larger TaskBudget, "+
-		"or blocks outside virtual time, as <-ctx.Done() does unless the test uses InBubble", patience)
+// watchFromOutside is called outside any bubble, and spares add its garbage collection.
+func (w *watchdog) watchFromOutside() {
+	if w.needsStart() {
+		w.lookLater()
+	}
 }
 
-func stalledInBubble(horizon time.Duration) error {
-	return fmt.Errorf("a task that ran for %v on the clock of a synctest bubble; "+
-		"to make that the virtual clock, give the option virtualtime.InBubble", horizon)
+func (w *watchdog) needsStart() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wasRunning := w.running
+	w.running, w.used = true, true
+	return !wasRunning
+}
+
+func (w *watchdog) remove(s *Scheduler) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.byBubble, s.bubble)
+}
+
+func (w *watchdog) lookLater() { time.AfterFunc(lookEvery, w.look) }
+
+func (w *watchdog) look() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, c := range w.byBubble {
+		if progress := c.progress.Load(); progress != c.seen {
+			c.seen, c.stalled = progress, stopwatch{}
+		} else if !c.abandoned && c.stalled.read(2*lookEvery) >= c.cfg.patience {
+			c.abandoned = true
+			c.abandon(c.explainStall())
+		}
+	}
+	if w.running, w.used = w.used || len(w.byBubble) > 0, false; w.running {
+		w.lookLater()
+	}
+}
+
+// explainStall names the goroutines that keep the clock from moving, and says what to change.
+func (s *Scheduler) explainStall() error {
+	all := goroutinesIn(s.bubble)
+	culprits := slices.DeleteFunc(slices.Clone(all), func(g goroutine) bool { return strings.Contains(g.state, "durable") })
+	if len(culprits) == 0 {
+		culprits = all
+	}
+	var advice []string
+	for _, g := range culprits {
+		if text := g.advice(); !slices.Contains(advice, text) {
+			advice = append(advice, text)
+		}
+	}
+	err := fmt.Errorf("virtualtime: no progress for %v of real time, with seed %d%s\n%s",
+		s.cfg.patience, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
+	if slices.Contains(advice, adviceOnParallel) {
+		panic(err) // Package testing is itself halfway through a call, so no test can end in good order.
+	}
+	return err
+}
+
+const adviceOnParallel = "Call t.Parallel and t.Run before virtualtime.Run, and not inside it."
+
+func (g goroutine) advice() string {
+	switch {
+	case strings.Contains(g.stack, "testing.(*T).Parallel("):
+		return adviceOnParallel
+	case strings.Contains(g.state, "durable") || strings.HasPrefix(g.state, "run"):
+		return "If the work is endless, end it. If it is only long, raise the TaskBudget of Run."
+	case strings.Contains(g.state, "Mutex"):
+		return "The clock cannot move while a goroutine waits for a mutex. " +
+			"Unlock it before sleeping or waiting, or use a channel of capacity one as the lock."
+	case strings.HasPrefix(g.state, "IO wait") || strings.HasPrefix(g.state, "syscall"):
+		return "The clock cannot move while a goroutine waits for a socket or a file. Use net.Pipe, or call the http.Handler " +
+			"directly. For an httptest.Server, start it before Run and turn off its client's keep-alives."
+	}
+	return "The clock cannot move while a goroutine waits for something from outside the bubble. " +
+		"Make channels and WaitGroups inside Run, and use the context that Run gives in place of t.Context()."
 }

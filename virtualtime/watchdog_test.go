@@ -2,9 +2,12 @@ package virtualtime_test
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"net"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,139 +21,86 @@ import (
 	"github.com/sluice/sluice/virtualtime"
 )
 
-// Most of these tests run in a bubble without InBubble. There the watchdog takes the same
-// steps as in real time, but by the horizon, so they need not wait.
-const stalledInBubble = "ran for 720h0m0s on the clock of a synctest bubble; to make that the virtual clock, give the option virtualtime.InBubble"
-
-func TestATaskThatBlocksIsEndedInRealTime(t *testing.T) {
-	assert.Regexp(t, "ran for 20ms of real time.*InBubble", failureOf(t, func(tb testing.TB) {
-		virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
-			assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { <-ctx.Done() }))
-		}, virtualtime.Patience(20*time.Millisecond))
-	}))
+func holdAMutexAcrossASleep(ctx context.Context, _ *virtualtime.Scheduler) {
+	var mu sync.Mutex
+	_, _ = flux.Pipe(flux.Range(0, 2), operators.MapConcurrent(2, func(_ context.Context, n int) (int, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		time.Sleep(time.Second)
+		return n, nil
+	})).Collect(ctx)
 }
 
-func TestTimeOnAFakeClockIsNotRealTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		slow := flux.Just(1).Transform(operators.DoOnNext(func(int) { time.Sleep(time.Hour) }))
-		virtualtime.Verify(t, slow).ExpectNext(1).ExpectComplete()
-	})
-}
-
-func TestRunEndsATaskThatBlocksOutsideVirtualTime(t *testing.T) {
-	hung := flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) {
-		<-ctx.Done()
-		return 0, ctx.Err()
-	}).Transform(operators.Timeout[int](time.Second))
-
-	synctest.Test(t, func(t *testing.T) {
-		assert.Contains(t, failureOf(t, func(tb testing.TB) {
-			virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
-				_, err := hung.Collect(ctx)
-				assert.ErrorIs(t, err, context.Canceled)
+// Each of these leaves goroutines behind, so it runs in a process of its own.
+func TestWhatCannotWorkInABubbleFailsAndSaysWhy(t *testing.T) {
+	const inChild = "SLUICE_TEST_STALL"
+	soon := virtualtime.Patience(200 * time.Millisecond)
+	for name, c := range map[string]struct {
+		test   func(*testing.T)
+		want   string
+		panics bool
+	}{
+		"Mutex": {test: func(t *testing.T) { virtualtime.Run(t, holdAMutexAcrossASleep, soon) },
+			want: `sync.Mutex.Lock at watchdog_test.go:\d+\s+The clock cannot move while a goroutine waits for a mutex`},
+		"MutexInAJoinedBubble": {test: func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { virtualtime.Run(t, holdAMutexAcrossASleep, soon) })
+		}, want: `MutexInAJoinedBubble: virtualtime: no progress.*\s+goroutine \d+: sync.Mutex.Lock at watchdog_test.go`, panics: true},
+		"MutexInSimulate": {test: func(*testing.T) { virtualtime.Simulate(holdAMutexAcrossASleep, soon) },
+			want: `waits for a mutex`, panics: true},
+		"MutexInExplore": {test: func(t *testing.T) { virtualtime.Explore(t, 5, holdAMutexAcrossASleep, soon) },
+			want: `(?s)waits for a mutex.*SLUICE_SEED=0`},
+		"Socket": {test: func(t *testing.T) {
+			inRun(t, func() {
+				listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+				require.NoError(t, err)
+				go func() { _, _ = listener.Accept() }()
+				time.Sleep(time.Second)
+			}, soon)
+		}, want: `IO wait at watchdog_test.go:\d+\s+.*Use net.Pipe`},
+		"ChannelFromOutside": {test: func(t *testing.T) {
+			outside := make(chan int)
+			inRun(t, func() { virtualtime.Verify(t, flux.FromChan(outside)).ExpectComplete() }, soon)
+		}, want: `select at flux.*\s+.*Make channels and WaitGroups inside Run`},
+		"TheTestsContext": {test: func(t *testing.T) {
+			inRun(t, func() { _ = scheduler.Sleep(t.Context(), time.Second) }, soon)
+		}, want: `select at watchdog_test.go:\d+\s+.*in place of t.Context`},
+		"EndlessTask": {test: func(t *testing.T) {
+			inRun(t, func() {
+				virtualtime.Verify(t, flux.Pipe(flux.Range(0, math.MaxInt), operators.Count[int]())).ExpectNext(1)
+			}, soon)
+		}, want: `If the work is endless`},
+		"Deadlock": {test: func(t *testing.T) { inRun(t, func() { <-make(chan int) }) },
+			want: `blocked for good.*\s+goroutine \d+: chan receive at watchdog_test.go:\d+\n[^\t]`},
+		"GoroutineThatOutlivesTheTest": {test: func(t *testing.T) { inRun(t, func() { go func() { time.Sleep(time.Hour) }() }) },
+			want: `goroutines are left.*\s+goroutine \d+: sleep at watchdog_test.go:\d+`},
+		"CleanupInPlaceOfDefer": {test: func(t *testing.T) {
+			inRun(t, func() {
+				stop := make(chan struct{})
+				go func() { <-stop }()
+				t.Cleanup(func() { close(stop) })
 			})
-		}), stalledInBubble)
-	})
-}
-
-func TestRunDoesNotTimeTheTestItself(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		assert.Empty(t, (&recorder{TB: t}).run(func(tb testing.TB) {
-			virtualtime.Run(tb, func(_ context.Context, vt *virtualtime.Scheduler) {
-				vt.Advance(time.Second)
-				time.Sleep(365 * day)
-			})
-		}))
-	})
-}
-
-func TestRunCancelsThePipelineOfABusyTask(t *testing.T) {
-	endless := flux.Range(0, math.MaxInt).Transform(
-		operators.DoOnNext(func(int) { time.Sleep(time.Hour) }),
-		operators.SubscribeOn[int](scheduler.NewBounded(1)))
-
-	synctest.Test(t, func(t *testing.T) {
-		assert.Contains(t, failureOf(t, func(tb testing.TB) {
-			virtualtime.Run(tb, func(ctx context.Context, _ *virtualtime.Scheduler) {
-				_, err := flux.Pipe(endless, operators.Count[int]()).Collect(ctx)
-				assert.ErrorIs(t, err, context.Canceled)
-			})
-		}), stalledInBubble)
-	})
-}
-
-func TestAScriptInRunCancelsTheContextOfRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		assert.Contains(t, failureOf(t, func(tb testing.TB) {
-			virtualtime.Run(tb, func(ctx context.Context, vt *virtualtime.Scheduler) {
-				assert.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { <-ctx.Done() }))
-				virtualtime.Verify(tb, flux.Just(1), virtualtime.WithContext(ctx)).ExpectNext(1).ExpectComplete()
-			})
-		}), stalledInBubble)
-	})
-}
-
-func TestThenCancelDoesNotHideAStall(t *testing.T) {
-	stall := func(context.Context) { time.Sleep(40 * day) }
-	for name, script := range map[string]func(context.Context, testing.TB, *virtualtime.Scheduler){
-		"before the cancel": func(ctx context.Context, tb testing.TB, vt *virtualtime.Scheduler) {
-			steps := virtualtime.Verify(tb, flux.Never[int](), virtualtime.WithContext(ctx))
-			assert.NoError(tb, vt.Schedule(ctx, stall))
-			steps.ThenCancel()
-		},
-		"in the cancel": func(ctx context.Context, tb testing.TB, _ *virtualtime.Scheduler) {
-			slow := flux.Never[int]().Transform(operators.DoOnCancel[int](func() { stall(ctx) }))
-			virtualtime.Verify(tb, slow, virtualtime.WithContext(ctx)).ThenCancel()
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				vt := virtualtime.New()
-				assert.Contains(t, failureOf(t, func(tb testing.TB) { script(vt.Context(t.Context()), tb, vt) }),
-					stalledInBubble)
-			})
-		})
-	}
-}
-
-func TestATaskThatCannotBeCancelledPanics(t *testing.T) {
-	const inChild = "SLUICE_TEST_HANG"
-	hang := func() { select {} }
-	asTask := func(fn func(context.Context)) flux.Flux[int] {
-		return flux.FromFuncOn(scheduler.NewBounded(1), func(ctx context.Context) (int, error) {
-			fn(ctx)
-			return 0, nil
-		})
-	}
-	seed := virtualtime.Seed(7)
-	for name, test := range map[string]func(*testing.T){
-		"Run": func(t *testing.T) {
-			virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
-				require.NoError(t, vt.Schedule(ctx, func(context.Context) { hang() }))
-			}, seed)
-		},
-		"TheCancelBlocksToo": func(t *testing.T) {
-			hung := asTask(func(context.Context) { hang() }).Transform(operators.DoOnCancel[int](hang))
-			virtualtime.Verify(t, hung, seed).ExpectComplete()
-		},
-		"AScriptClosesItsScheduler": func(t *testing.T) {
-			virtualtime.Verify(t, asTask(func(ctx context.Context) {
-				_ = scheduler.Sleep(context.WithoutCancel(ctx), time.Hour) // Only the close ends this.
-				hang()
-			}), seed).ThenCancel()
-		},
+		}, want: `with defer and not t.Cleanup`, panics: true},
+		"ParallelSubtest": {test: func(t *testing.T) {
+			inRun(t, func() { t.Run("inside", func(t *testing.T) { t.Parallel() }) }, soon)
+		}, want: `Call t.Parallel and t.Run before virtualtime.Run`, panics: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if os.Getenv(inChild) != "" {
-				synctest.Test(t, test)
+				t.Cleanup(func() { fmt.Println("the process goes on") })
+				c.test(t)
 				return
 			}
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=1m")
 			child.Env = append(os.Environ(), inChild+"=1")
+			t.Parallel()
 			out, err := child.CombinedOutput()
+			t.Log(string(out))
 			require.Error(t, err)
-			assert.Contains(t, string(out), "panic: virtualtime: "+t.Name()+", seed 7: cancelling did not end a task that ran for 720h")
-			assert.Contains(t, string(out), "watchdog_test.go", "the stack of the task")
+			assert.Regexp(t, c.want, string(out))
+			if !c.panics {
+				assert.Contains(t, string(out), "the process goes on")
+				assert.NotContains(t, string(out), "panic: ")
+			}
 		})
 	}
 }

@@ -42,15 +42,7 @@ func timerSection() Section {
 				timerContender(callbacks, inBubble(synctestCallbacks)),
 				timerContender(sleepers, inBubble(synctestSleepers)),
 			},
-			Targets: []Target{{About: "5× testing/synctest", Against: []string{callbacks, sleepers}, Speed: 5}},
-		}, {
-			Name: "timers-in-bubble", About: "the same timers, with virtualtime.InBubble", Size: 200_000,
-			Contenders: []Contender{
-				timerContender(Sluice, virtualTimersInBubble),
-				timerContender(callbacks, inBubble(synctestCallbacks)),
-				timerContender(sleepers, inBubble(synctestSleepers)),
-			},
-			Targets: []Target{{About: "at most 4 times the cost of testing/synctest", Against: []string{callbacks, sleepers}, Speed: 0.25}},
+			Targets: []Target{{About: "at most 3 times the cost of testing/synctest", Against: []string{callbacks, sleepers}, Speed: 1.0 / 3}},
 		}},
 	}
 }
@@ -75,15 +67,8 @@ func timerContender(name string, run func(*testing.T, []ticker)) Contender {
 	}}
 }
 
-func virtualTimers(_ *testing.T, tickers []ticker) {
-	vt := virtualtime.New()
-	runTickers(vt.Context(context.Background()), vt, tickers)
-}
-
-func virtualTimersInBubble(t *testing.T, tickers []ticker) {
-	synctest.Test(t, func(t *testing.T) {
-		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) { runTickers(ctx, vt, tickers) }, virtualtime.InBubble())
-	})
+func virtualTimers(t *testing.T, tickers []ticker) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) { runTickers(ctx, vt, tickers) })
 }
 
 func runTickers(ctx context.Context, vt *virtualtime.Scheduler, tickers []ticker) {

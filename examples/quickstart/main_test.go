@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -30,7 +29,7 @@ func searches(typed <-chan string) flux.Flux[string] {
 }
 
 func TestSearchesStepByStep(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
 		typed := make(chan string)
 		go func() {
 			defer close(typed)
@@ -41,7 +40,7 @@ func TestSearchesStepByStep(t *testing.T) {
 			time.Sleep(time.Minute)
 		}()
 
-		virtualtime.Verify(t, searches(typed), virtualtime.InBubble()).
+		virtualtime.Verify(t, searches(typed)).
 			ExpectNext("SLUICE").
 			ExpectElapsed(1600 * time.Millisecond).
 			ExpectComplete()
@@ -49,14 +48,12 @@ func TestSearchesStepByStep(t *testing.T) {
 }
 
 func TestSearchesWithMarbles(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
-			m := virtualtime.Marbles[string]{Tick: 250 * time.Millisecond}
-			typed, wait := m.Cold(t, "-a-b-------c-|").Flux().Chan(ctx)
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+		m := virtualtime.Marbles[string]{Tick: 250 * time.Millisecond}
+		typed, wait := m.Cold(t, "-a-b-------c-|").Flux().Chan(ctx)
 
-			m.Expect(t, searches(typed), "-------B-----(C|)", virtualtime.WithContext(ctx))
-			require.NoError(t, wait())
-		}, virtualtime.InBubble())
+		m.Expect(t, searches(typed), "-------B-----(C|)", virtualtime.WithContext(ctx))
+		require.NoError(t, wait())
 	})
 }
 

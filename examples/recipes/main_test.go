@@ -91,15 +91,19 @@ func TestCachedTokenTriesAgainAfterAFailure(t *testing.T) {
 }
 
 func TestHedgedOutlastsAFailure(t *testing.T) {
-	down := func(context.Context) (string, error) { return "", errDown }
-	up := func(context.Context) (string, error) { return "up", nil }
-	virtualtime.Verify(t, hedged(time.Second, down, up)).ExpectNext("up").ExpectComplete()
-	virtualtime.Verify(t, hedged(time.Second, down, down)).ExpectError(errDown)
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
+		down := func(context.Context) (string, error) { return "", errDown }
+		up := func(context.Context) (string, error) { return "up", nil }
+		virtualtime.Verify(t, hedged(time.Second, down, up)).ExpectNext("up").ExpectComplete()
+		virtualtime.Verify(t, hedged(time.Second, down, down)).ExpectError(errDown)
+	})
 }
 
 func TestWhenReadyGivesUp(t *testing.T) {
-	never := func(context.Context) (string, error) { return "starting", nil }
-	virtualtime.Verify(t, whenReady(never, time.Minute)).ExpectError(flux.ErrTimeout)
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
+		never := func(context.Context) (string, error) { return "starting", nil }
+		virtualtime.Verify(t, whenReady(never, time.Minute)).ExpectError(flux.ErrTimeout)
+	})
 }
 
 func TestWriteInBulkRetriesAndDoesNotWaitForAFullBatch(t *testing.T) {

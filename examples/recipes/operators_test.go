@@ -113,7 +113,9 @@ func (s *validator[T]) OnComplete() {
 }
 
 func TestPersistent(t *testing.T) {
-	virtualtime.Verify(t, flux.Never[int]().Transform(Persistent[int]())).ExpectError(flux.ErrRetriesExhausted)
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
+		virtualtime.Verify(t, flux.Never[int]().Transform(Persistent[int]())).ExpectError(flux.ErrRetriesExhausted)
+	})
 }
 
 func TestDeltas(t *testing.T) {
@@ -121,9 +123,11 @@ func TestDeltas(t *testing.T) {
 }
 
 func TestHeartbeat(t *testing.T) {
-	marbles := virtualtime.Marbles[string]{Tick: time.Second}
-	source := marbles.Cold(t, "----a-b-------c-|").Flux()
-	marbles.Expect(t, source.Transform(Heartbeat(3*time.Second, "x")), "---xa-b--x--x-c-|")
+	virtualtime.Run(t, func(context.Context, *virtualtime.Scheduler) {
+		marbles := virtualtime.Marbles[string]{Tick: time.Second}
+		source := marbles.Cold(t, "----a-b-------c-|").Flux()
+		marbles.Expect(t, source.Transform(Heartbeat(3*time.Second, "x")), "---xa-b--x--x-c-|")
+	})
 }
 
 func TestHeartbeatKeepsValuesForASlowSubscriber(t *testing.T) {

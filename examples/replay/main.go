@@ -64,9 +64,14 @@ func run(args []string, out io.Writer) error {
 	return fmt.Errorf("want at most one file, after the flags; got %q", flags.Args())
 }
 
-func replay(name string, log io.Reader, props *handler.Properties, out io.Writer) error {
-	vt := virtualtime.New(virtualtime.TaskBudget(math.MaxInt))
-	ctx := vt.Context(context.Background())
+func replay(name string, log io.Reader, props *handler.Properties, out io.Writer) (err error) {
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		err = play(ctx, vt, name, log, props, out)
+	}, virtualtime.TaskBudget(math.MaxInt))
+	return err
+}
+
+func play(ctx context.Context, vt *virtualtime.Scheduler, name string, log io.Reader, props *handler.Properties, out io.Writer) error {
 	h, err := handler.New(ctx, handler.Config[event]{
 		Name:         "replay",
 		PartitionKey: func(e event) string { return e.partition },

@@ -13,10 +13,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -68,13 +66,12 @@ func (l pipeListener) Close() error {
 
 func (l pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "pipe"} }
 
-// clientOf serves api until the test ends, and returns a client whose every request goes to it.
-func clientOf(t *testing.T, api http.HandlerFunc) *http.Client {
+// serveInMemory returns a server of api, and a client whose every request goes to it.
+func serveInMemory(api http.HandlerFunc) (*http.Server, *http.Client) {
 	listener := pipeListener{make(chan net.Conn), make(chan struct{})}
 	server := &http.Server{Handler: api}
 	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { assert.NoError(t, server.Close()) })
-	return &http.Client{Transport: &http.Transport{
+	return server, &http.Client{Transport: &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
 			listener.conns <- far
@@ -103,36 +100,35 @@ func slowAPI() http.HandlerFunc {
 
 // refreshLog returns what a handler does for three users, with the time of each step.
 func refreshLog(t *testing.T) (log []string) {
-	synctest.Test(t, func(t *testing.T) {
-		client := clientOf(t, slowAPI())
-		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
-			var mu sync.Mutex
-			note := func(words ...any) {
-				mu.Lock()
-				defer mu.Unlock()
-				log = append(log, fmt.Sprint(vt.Elapsed().Truncate(time.Millisecond), " ", words))
-			}
-			h, err := handler.New(ctx, handler.Config[string]{
-				PartitionKey: func(user string) string { return user },
-				Handle: func(ctx context.Context, user string) error {
-					note(user, "starts")
-					err := refresh(ctx, client, user)
-					if errors.Is(err, context.DeadlineExceeded) {
-						note(user, "times out")
-					}
-					return err
-				},
-				OnOutcome: func(_ context.Context, r handler.Result[string]) { note(r.Event, r.Outcome) },
-				Logger:    slog.New(slog.DiscardHandler),
-			})
-			require.NoError(t, err)
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		server, client := serveInMemory(slowAPI())
+		defer server.Close()
+		var mu sync.Mutex
+		note := func(words ...any) {
+			mu.Lock()
+			defer mu.Unlock()
+			log = append(log, fmt.Sprint(vt.Elapsed().Truncate(time.Millisecond), " ", words))
+		}
+		h, err := handler.New(ctx, handler.Config[string]{
+			PartitionKey: func(user string) string { return user },
+			Handle: func(ctx context.Context, user string) error {
+				note(user, "starts")
+				err := refresh(ctx, client, user)
+				if errors.Is(err, context.DeadlineExceeded) {
+					note(user, "times out")
+				}
+				return err
+			},
+			OnOutcome: func(_ context.Context, r handler.Result[string]) { note(r.Event, r.Outcome) },
+			Logger:    slog.New(slog.DiscardHandler),
+		})
+		require.NoError(t, err)
 
-			for _, user := range []string{"ann", "bob", "cy"} {
-				require.NoError(t, h.Emit(ctx, user))
-			}
-			time.Sleep(time.Minute)
-			require.NoError(t, h.Shutdown(ctx))
-		}, virtualtime.InBubble())
+		for _, user := range []string{"ann", "bob", "cy"} {
+			require.NoError(t, h.Emit(ctx, user))
+		}
+		time.Sleep(time.Minute)
+		require.NoError(t, h.Shutdown(ctx))
 	})
 	return log
 }

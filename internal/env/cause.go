@@ -38,14 +38,5 @@ func (e *Env) Cause() error {
 // WithCancel makes the context for a call of a user's function. Every context that
 // a stage cancels is made here.
 func WithCancel(parent context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(parent)
-	v, virtual := RuntimeOf(parent).(Virtual)
-	if !virtual {
-		return ctx, cancel
-	}
-	cancelled := v.Track(ctx, parent)
-	return ctx, func(cause error) {
-		cancel(cause)
-		cancelled()
-	}
+	return context.WithCancelCause(parent)
 }

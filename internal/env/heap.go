@@ -7,7 +7,10 @@ import "time"
 type Timer struct {
 	Task Task
 	// Lane tells the virtual runtime which pipeline the timer belongs to.
-	Lane int32
+	Lane uint16
+	// Background is for a timer that nothing waits for. In virtual time it fires when the
+	// clock passes it, but it is no pending work, and no reason for the clock to move.
+	Background bool
 
 	slot int32 // position in the heap plus one; 0 when not pending
 	rank rank

@@ -39,6 +39,8 @@ func (realRuntime) Watch(ctx context.Context, fn func()) func() bool {
 	return context.AfterFunc(ctx, fn)
 }
 
+func (realRuntime) KeepPlace() func() { return func() {} }
+
 func (realRuntime) Cores() int { return runtime.GOMAXPROCS(0) }
 
 func (realRuntime) Random() float64 { return rand.Float64() } //nolint:gosec // Jitter is no secret.

@@ -27,6 +27,10 @@ type Runtime interface {
 	Await(ctx context.Context, done <-chan struct{}) error
 	// Watch calls fn once ctx has ended, unless stop is called first.
 	Watch(ctx context.Context, fn func()) (stop func() bool)
+	// KeepPlace is called before a goroutine of Sluice's uses a channel of the user's, and
+	// rejoin afterwards. In virtual time rejoin waits for the goroutine's turn, so that it
+	// does not race with the other end.
+	KeepPlace() (rejoin func())
 	// Cores is the number that sizes following GOMAXPROCS are based on.
 	Cores() int
 	// Random returns a number in [0, 1).

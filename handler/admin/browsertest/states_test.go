@@ -7,10 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/handler/admin"
 	"github.com/sluice/sluice/scheduler"
@@ -19,10 +17,29 @@ import (
 
 // handlersInEachState returns, in the order of the page, real handlers that are healthy,
 // behind, failing, stuck, disabled, draining and stopped, and one whose Status is hidden.
-// Their clock is virtual, and stands still 26 s after they were given their events.
-func handlersInEachState(t tab, switches *handler.DisablingService) []admin.Managed {
-	vt := virtualtime.New()
-	ctx := vt.Context(context.Background())
+// Each is as it was 26 s of virtual time after it was given its events.
+func handlersInEachState(t tab, switches *handler.DisablingService) (all []admin.Managed) {
+	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
+		for _, h := range startHandlers(ctx, t, vt, switches) {
+			all = append(all, snapshot{h.Name(), h.Stats(), h.Status()})
+		}
+	})
+	last := len(all) - 1
+	all[last] = struct{ admin.Managed }{all[last]}
+	return all
+}
+
+type snapshot struct {
+	name   string
+	stats  handler.Stats
+	status handler.Status
+}
+
+func (s snapshot) Name() string           { return s.name }
+func (s snapshot) Stats() handler.Stats   { return s.stats }
+func (s snapshot) Status() handler.Status { return s.status }
+
+func startHandlers(ctx context.Context, t tab, vt *virtualtime.Scheduler, switches *handler.DisablingService) []*handler.DebouncingParallelHandler[int] {
 	start := func(name string, events int, callTakes time.Duration, result error) *handler.DebouncingParallelHandler[int] {
 		props := handler.DefaultProperties()
 		props.RetryCount = 20
@@ -37,7 +54,6 @@ func handlersInEachState(t tab, switches *handler.DisablingService) []admin.Mana
 			Logger:        slog.New(slog.DiscardHandler),
 		})
 		require.NoError(t, err)
-		t.Cleanup(func() { assert.NoError(t, h.Shutdown(ctx)) })
 		for n := range events {
 			require.NoError(t, h.Emit(ctx, n))
 		}
@@ -45,7 +61,7 @@ func handlersInEachState(t tab, switches *handler.DisablingService) []admin.Mana
 	}
 	unavailable := handler.RetryAfter(errors.New("POST /payments: 503 Service Unavailable"), 5*time.Second)
 	draining, stopped := start("fraud", 3, 9*time.Second, nil), start("gifts", 3, 0, nil)
-	all := []admin.Managed{
+	all := []*handler.DebouncingParallelHandler[int]{
 		start("audit", 40, 0, nil),
 		start("billing", 40, 5*time.Second, nil),
 		start("checkout", 3, 0, unavailable),
@@ -53,13 +69,11 @@ func handlersInEachState(t tab, switches *handler.DisablingService) []admin.Mana
 		start("email", 3, 0, nil),
 		draining,
 		stopped,
-		struct{ admin.Managed }{start("history", 3, 0, nil)},
+		start("history", 3, 0, nil),
 	}
 	require.NoError(t, switches.Disable("email"))
 	for _, h := range []*handler.DebouncingParallelHandler[int]{draining, stopped} {
-		// Shutdown waits, so it runs as a task of the virtual clock.
-		flux.Go(func(ctx context.Context) (bool, error) { return true, h.Shutdown(ctx) }).
-			Listen(ctx, func(bool) {}, func(err error) { assert.NoError(t, err) })
+		go func() { _ = h.Shutdown(ctx) }() // One is still draining when the simulation ends.
 	}
 	vt.Advance(26 * time.Second)
 	return all

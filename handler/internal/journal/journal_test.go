@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"runtime"
@@ -14,15 +15,16 @@ import (
 
 func TestTheSummariserCountsEachMessageApart(t *testing.T) {
 	var s summariser
-	ctx := virtualtime.New().Context(t.Context())
-	written := 0
-	for range 25 {
-		written += len(s.add(ctx, warning{message: "often"}, nil))
-	}
-	assert.Equal(t, warningsAtOnce, written)
-	assert.Len(t, s.add(ctx, warning{message: "seldom"}, nil), 1)
-	s.open()
-	assert.Equal(t, []warning{{"often", []slog.Attr{slog.Int("count", 15)}}}, s.close())
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+		written := 0
+		for range 25 {
+			written += len(s.add(ctx, warning{message: "often"}, nil))
+		}
+		assert.Equal(t, warningsAtOnce, written)
+		assert.Len(t, s.add(ctx, warning{message: "seldom"}, nil), 1)
+		s.open()
+		assert.Equal(t, []warning{{"often", []slog.Attr{slog.Int("count", 15)}}}, s.close())
+	})
 }
 
 func TestTheLoggerTellsAPanicFromGoexit(t *testing.T) {

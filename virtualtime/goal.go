@@ -1,0 +1,68 @@
+package virtualtime
+
+import (
+	goruntime "runtime"
+	"runtime/debug"
+	"time"
+)
+
+// A goal says how long the test's goroutine waits for tasks to run. Even once it is
+// met, the current instant is finished, so that the test finds a settled state.
+type goal struct {
+	until time.Duration
+	met   func() bool // nil when only the time matters
+	limits
+
+	instant   time.Duration // when the last task was due
+	spent     int
+	reached   bool // met has reported true, and is not asked again
+	exhausted bool
+}
+
+// drive waits until g is finished. If a task panics or calls runtime.Goexit, so does drive.
+func (s *Scheduler) drive(g *goal) {
+	if g.limits == (limits{}) {
+		g.limits = s.cfg.limits
+	}
+	if s.whyHalted() != nil {
+		return
+	}
+	if !s.goal.CompareAndSwap(nil, g) {
+		panic("virtualtime: only the test's goroutine may move the clock; in any other, use scheduler.Sleep")
+	}
+	s.noteProgress()
+	select {
+	case <-s.finished:
+	case <-s.stopped:
+	}
+	if exit := s.exit.Swap(nil); exit != nil {
+		s.repeated.Store(exit)
+		exit.repeat()
+	}
+}
+
+// An exit is a panic or a runtime.Goexit, on its way from another goroutine to the test's.
+// That is where t.Fatal must end up, and where a panic can be told apart by test and by seed.
+type exit struct {
+	panicked any
+	stack    []byte
+}
+
+// catchExit calls fn. If fn panics or ends the goroutine, it calls exited.
+func catchExit(fn func(), exited func(*exit)) {
+	returned := false
+	defer func() {
+		if !returned {
+			exited(&exit{recover(), debug.Stack()})
+		}
+	}()
+	fn()
+	returned = true
+}
+
+func (e *exit) repeat() {
+	if e.panicked != nil {
+		panic(e.panicked)
+	}
+	goruntime.Goexit()
+}
