@@ -154,8 +154,11 @@ func firstName(expr ast.Expr) string {
 	return ""
 }
 
-func TestThePortingGuideHasEveryOperatorAndOnlyRealNames(t *testing.T) {
-	guide := read(t, "docs/porting.md")
+func TestThePortingTablesHaveEveryOperatorAndOnlyRealNames(t *testing.T) {
+	var guide string
+	for _, page := range []string{"porting", "reference/reactor", "reference/kotlin-handler", "reference/rxgo"} {
+		guide += read(t, "docs/"+page+".md")
+	}
 	for _, dir := range slices.Concat(layers...) {
 		if strings.HasPrefix(dir, "internal/") {
 			continue
@@ -164,11 +167,11 @@ func TestThePortingGuideHasEveryOperatorAndOnlyRealNames(t *testing.T) {
 		mentioned := regexp.MustCompile(`\b`+filepath.Base(dir)+`(\.[A-Z]\w*)+`).FindAllString(guide, -1)
 		for _, name := range mentioned {
 			_, exists := names[name]
-			assert.True(t, exists, "docs/porting.md names %s, which does not exist", name)
+			assert.True(t, exists, "the porting guide or one of its tables names %s, which does not exist", name)
 		}
 		for name, isFunc := range names {
 			if isFunc && slices.Contains([]string{"flux", "operators", "sink"}, dir) && !strings.HasPrefix(name, "flux.Pipe") {
-				assert.True(t, slices.Contains(mentioned, name), "docs/porting.md lacks %s", name)
+				assert.True(t, slices.Contains(mentioned, name), "docs/reference/reactor.md lacks %s", name)
 			}
 		}
 	}

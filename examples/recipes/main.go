@@ -1,6 +1,11 @@
-// Command recipes runs eight short programs, each in a file of its own, for jobs that
-// come up again and again. In each file the first function is the recipe, and the rest
-// tries it on a pretend service.
+// Command recipes holds functions to copy into your own program.
+//
+// Most stand in for a name of Reactor's that Sluice does not have. docs/porting.md says
+// which file has which, and testdata/README.md how they are checked against Reactor.
+//
+// The other eight files are short programs for jobs that come up again and again, which
+// this command runs. In each the first function is the recipe, and the rest tries it on
+// a pretend service.
 package main
 
 import (

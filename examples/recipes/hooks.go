@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
+)
+
+// doAfterTerminate is Flux.doAfterTerminate.
+func doAfterTerminate[T any](f flux.Flux[T], fn func()) flux.Flux[T] {
+	return f.Transform(operators.DoFinally[T](func(ending operators.Ending) {
+		if ending != operators.Cancelled {
+			fn()
+		}
+	}))
+}
+
+// doOnEach is Flux.doOnEach, with the subscription's context. fn gets each value, and
+// then nil with the error, if there is one.
+func doOnEach[T any](f flux.Flux[T], fn func(ctx context.Context, v *T, err error)) flux.Flux[T] {
+	return flux.Defer(func(ctx context.Context) flux.Flux[T] {
+		return f.Transform(
+			operators.DoOnNext(func(v T) { fn(ctx, &v, nil) }),
+			operators.DoOnError[T](func(err error) { fn(ctx, nil, err) }),
+			operators.DoOnComplete[T](func() { fn(ctx, nil, nil) }),
+		)
+	})
+}
