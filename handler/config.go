@@ -36,9 +36,10 @@ type Config[E any] struct {
 	// the event: that of Emit or PublishContext, or of the subscription to CreateFlux.
 	// After TryEmit or Publish it is empty. A panic is a failed attempt.
 	Context func(ctx, emitted context.Context) context.Context
-	// OnOutcome, if set, is called once for each accepted event. It must be quick,
-	// and must not wait on the handler. It may run inside Emit, TryEmit or Shutdown,
-	// so their callers must hold no lock that it takes.
+	// OnOutcome, if set, is called once for each accepted event. It should be quick,
+	// and must not wait on the handler. Superseded events are reported one after another,
+	// in the background, and so perhaps later than the events that took their places. It
+	// may run inside Shutdown, whose caller must hold no lock that it takes.
 	OnOutcome func(context.Context, Result[E])
 	// Properties are copied. If nil, they are [DefaultProperties].
 	Properties *Properties

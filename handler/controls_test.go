@@ -27,6 +27,7 @@ Properties.MaxPendingPerPartition must not be negative, got -1`)
 func TestAttemptTimeoutGivesEachCallItsOwnDeadline(t *testing.T) {
 	withRig(t, func(c *handler.Config[job]) {
 		c.Properties.AttemptTimeout, c.Properties.RetryCount, c.Properties.Backoff = time.Second, 1, 0
+		c.Properties.RevisitAfter = 0
 		handle := c.Handle
 		c.Handle = func(ctx context.Context, j job) error {
 			deadline, _ := ctx.Deadline()
@@ -43,6 +44,7 @@ func TestAttemptTimeoutGivesEachCallItsOwnDeadline(t *testing.T) {
 		assert.Equal(t, []call{{"hangs", 100 * ms, 1100 * ms}, {"hangs", 1100 * ms, 2100 * ms}, {"quick", 2100 * ms, 3000 * ms}}, r.calls)
 		assert.Equal(t, map[string]handler.Outcome{"hangs": handler.Failed, "quick": handler.Handled}, r.outcomes())
 		assert.ErrorIs(t, r.results["hangs"].Err, context.DeadlineExceeded)
+		assert.ErrorContains(t, r.results["hangs"].Err, "outlasted Properties.AttemptTimeout, which is 1s")
 	})
 }
 
@@ -72,8 +74,8 @@ func TestACallThatOverrunsKeepsItsPartitionAndItsResult(t *testing.T) {
 func TestAbandoningCancelsACallBeforeItsAttemptTimeout(t *testing.T) {
 	withRig(t, func(c *handler.Config[job]) { c.Properties.AttemptTimeout = time.Minute }, func(r *rig) {
 		r.at(0, job{id: "A", takes: time.Hour})
-		require.Error(t, r.Shutdown(r.endsAt(time.Second)))
-		require.NoError(t, r.Shutdown(r.ctx))
+		first := r.shutDownLosing(r.endsAt(time.Second), "0 abandoned, 1 still in a call")
+		assert.Equal(t, first, r.Shutdown(r.ctx))
 		assert.Equal(t, []call{{"A", 0, time.Second}}, r.calls)
 		assert.Equal(t, handler.Abandoned, r.results["A"].Outcome)
 		assert.NotErrorIs(t, r.results["A"].Err, context.DeadlineExceeded)
@@ -130,7 +132,10 @@ func TestAPermanentErrorIsNotRetried(t *testing.T) {
 
 func TestRetryAfterWaitsExactlyAndStillCounts(t *testing.T) {
 	for asked, wait := range map[time.Duration]time.Duration{time.Minute: time.Minute, ms: ms, -time.Hour: 0} {
-		withRig(t, failingWith(handler.RetryAfter(errBoom, asked)), func(r *rig) {
+		withRig(t, func(c *handler.Config[job]) {
+			failingWith(handler.RetryAfter(errBoom, asked))(c)
+			c.Properties.RevisitAfter = 0
+		}, func(r *rig) {
 			r.at(0, job{id: "A", fails: 99})
 			r.at(time.Hour)
 			require.Len(t, r.calls, 4)
@@ -174,16 +179,6 @@ func TestShutdownRefusesAnEmitThatWaitsForItsPartition(t *testing.T) {
 		scheduler.AfterFunc(r.ctx, time.Second, func(ctx context.Context) { assert.NoError(t, r.Shutdown(ctx)) })
 		assert.Equal(t, handler.ErrClosed, r.Emit(r.ctx, job{id: "B"}))
 		assert.Equal(t, time.Second, r.vt.Elapsed())
-	})
-}
-
-func TestKeptEventsDoNotCountAgainstTheirPartition(t *testing.T) {
-	withRig(t, func(c *handler.Config[job]) { catchingUp(10)(c.Properties); c.Properties.MaxPendingPerPartition = 1 }, func(r *rig) {
-		r.at(0, job{id: "a", key: "a"}, job{id: "b", key: "b"}, job{id: "c", key: "c"})
-		assert.Equal(t, 200*ms, r.vt.Elapsed(), "each waits until the one before it is kept")
-		require.NoError(t, r.switches.Enable("jobs"))
-		r.at(time.Second)
-		assert.Equal(t, []string{"a", "b", "c"}, r.called())
 	})
 }
 
@@ -255,7 +250,7 @@ func TestABrokenContextFunctionFailsTheAttempt(t *testing.T) {
 		"Config.Context returned nil": func(_, _ context.Context) context.Context { return nil },
 		"no tenant":                   func(_, _ context.Context) context.Context { panic("no tenant") },
 	} {
-		withRig(t, func(c *handler.Config[job]) { c.Context = broken }, func(r *rig) {
+		withRig(t, func(c *handler.Config[job]) { c.Context, c.Properties.RevisitAfter = broken, 0 }, func(r *rig) {
 			r.at(0, job{id: "A"})
 			r.at(time.Minute)
 			assert.ErrorContains(t, r.results["A"].Err, want)

@@ -2,67 +2,135 @@ package handler
 
 import (
 	"cmp"
+	"container/list"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/handler/internal/journal"
 	"github.com/sluice/sluice/handler/internal/ledger"
+	"github.com/sluice/sluice/handler/internal/ready"
 	"github.com/sluice/sluice/scheduler"
 )
 
 // core is what all the runs of a Pipeline share.
 type core struct {
-	name   string
-	props  Properties
-	user   functions
-	keyed  bool // there is a DebounceKey
-	toggle *toggle
+	name        string
+	props       Properties
+	user        functions
+	keyed       bool // there is a DebounceKey
+	toggle      *toggle
+	offByConfig bool // Properties.Enable has switched it off
 
-	workers    scheduler.Scheduler
-	ownWorkers bool                // the Config has no Scheduler
-	rails      scheduler.Scheduler // never runs Handle, so it is never blocked
-	dispatch   scheduler.Scheduler // hands attempts to the workers
+	workers      scheduler.Scheduler
+	rails        scheduler.Scheduler // never runs Handle, so it is never blocked
+	dispatch     scheduler.Scheduler // hands attempts to the workers
+	revisitQueue ready.Queue[*handling]
+	knownWorkers atomic.Int64 // the size of their pool, or else the most calls there have been at once
 
-	spares    sync.Pool // of *event
-	logbook   journal.Logbook
-	failures  failureLog
-	observers callbacks[func(Attempt)]
+	spares             sync.Pool // of *event
+	logbook            journal.Logbook
+	failures, refusals failureLog
+	observers          callbacks[func(Attempt)]
 
 	// mu guards the counts, and the state of every run, so that Stats always add up.
 	mu               sync.Mutex
 	counts           ledger.Counts
 	refused, retries int64
-	runs             []*run
-	cores            int // for the latest run
+	busyWorkers      int
+	poolSize         int   // for the latest run; 0 if the workers are not a Pool
+	keptErr          error // of the event that was last kept for a revisit
+	runs             list.List
+	unwatchToggle    func() // nil while there is no run
 }
 
 // newCore takes a Config that is valid, and has a Name and Properties.
 func newCore[E any](cfg *Config[E]) *core {
 	c := &core{
-		name:    cfg.Name,
-		props:   *cfg.Properties,
-		user:    cfg.functions(),
-		keyed:   cfg.DebounceKey != nil,
-		workers: cfg.Scheduler,
-		rails:   scheduler.NewParallel(),
-		cores:   runtime.GOMAXPROCS(0),
+		name:        cfg.Name,
+		props:       *cfg.Properties,
+		user:        cfg.functions(),
+		keyed:       cfg.DebounceKey != nil,
+		offByConfig: !cfg.Properties.enabledAtStartUp(cfg.Name),
+		workers:     cfg.Scheduler,
+		rails:       scheduler.NewParallel(),
 	}
-	log := cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name)
+	c.init(cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name), cmp.Or(cfg.Disabling, NewDisablingService()))
+	return c
+}
+
+func (c *core) init(log *slog.Logger, switches *DisablingService) {
 	c.logbook = journal.Logbook{Out: log, Keyed: c.keyed, LogIdentifier: c.user.logIdentifier}
 	if c.workers == nil {
 		c.workers = scheduler.NewBounded(c.props.WorkersPerCore, scheduler.PerCore())
-		c.ownWorkers = true
 	}
-	c.dispatch = c.rails
-	if _, ours := c.workers.(*scheduler.Pool); !ours {
+	if pool, ok := c.workers.(*scheduler.Pool); ok {
+		c.dispatch, c.poolSize = c.rails, pool.Workers(context.Background())
+	} else {
 		c.dispatch = scheduler.NewBounded(math.MaxInt) // Its Schedule may block, or run Handle in place.
 	}
-	c.toggle = cmp.Or(cfg.Disabling, NewDisablingService()).register(c.name, c.props.enabledAtStartUp(c.name), log)
-	return c
+	c.revisitQueue = ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: 1, MaxWorkers: c.revisitWorkers}
+	c.toggle = switches.register(c.name, !c.offByConfig, log)
+}
+
+// revisitWorkers is how many workers revisits may have, so that new events get through.
+func (c *core) revisitWorkers() int { return max(int(c.knownWorkers.Load())/2, 1) }
+
+// recruit gets a worker for a ready.Queue.
+func (c *core) recruit(ctx context.Context, work func(), refused func(error)) {
+	_ = c.dispatch.Schedule(ctx, func(ctx context.Context) { // It has no cap.
+		if err := c.workers.Schedule(ctx, func(context.Context) { work() }); err != nil {
+			refused(fmt.Errorf("scheduling on %T: %w", c.workers, err))
+		}
+	})
+}
+
+// catchUpKeys is the property of that name, but a handler that its configuration has
+// switched off is not merely paused, and keeps nothing.
+func (c *core) catchUpKeys() int {
+	if c.offByConfig && !c.toggle.operated.Load() {
+		return 0
+	}
+	return c.props.CatchUpKeys
+}
+
+func (c *core) add(r *run) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pool, ok := c.workers.(*scheduler.Pool); ok {
+		c.poolSize = pool.Workers(r.ctx)
+		c.knownWorkers.Store(int64(c.poolSize))
+	}
+	if r.listed = c.runs.PushBack(r); c.runs.Len() == 1 {
+		c.unwatchToggle = c.toggle.onEnable.add(func() { c.recall(true) })
+	}
+}
+
+func (c *core) removeLocked(r *run) {
+	if c.runs.Remove(r.listed); c.runs.Len() == 0 {
+		c.unwatchToggle()
+	}
+}
+
+func (c *core) runsLocked() (runs []*run) {
+	for listed := c.runs.Front(); listed != nil; listed = listed.Next() {
+		runs = append(runs, listed.Value.(*run))
+	}
+	return runs
+}
+
+// recall sends back the kept events of every run.
+func (c *core) recall(justEnabled bool) {
+	c.mu.Lock()
+	runs := c.runsLocked()
+	c.mu.Unlock()
+	for _, r := range runs {
+		r.recall(justEnabled)
+	}
 }
 
 func (c *core) snapshot() Stats {
@@ -70,12 +138,15 @@ func (c *core) snapshot() Stats {
 	defer c.mu.Unlock()
 	n := &c.counts.Outcomes
 	s := Stats{
-		Accepted: c.counts.Accepted, Refused: c.refused, Retries: c.retries,
+		Accepted: c.counts.Accepted, Refused: c.refused, Retries: c.retries, Enabled: c.toggle.enabled.Load(),
 		Handled: n[Handled], Superseded: n[Superseded], Skipped: n[Skipped], Failed: n[Failed], Abandoned: n[Abandoned],
 	}
 	s.Pending = s.Accepted - s.Handled - s.Superseded - s.Skipped - s.Failed - s.Abandoned
-	for _, r := range c.runs {
-		if r.ending.Cause == nil {
+	for _, r := range c.runsLocked() {
+		if r.stage == running {
+			failed, disabled := r.ledger.KeptCounts()
+			s.KeptFailed += int64(failed)
+			s.KeptDisabled += int64(disabled)
 			s.Partitions += r.partitions.Live.Load()
 			s.DebounceKeys += r.debounceKeys.Live.Load()
 		}
@@ -83,7 +154,6 @@ func (c *core) snapshot() Stats {
 	if !c.keyed {
 		s.DebounceKeys = s.Partitions
 	}
-	s.Enabled = c.toggle.enabled.Load()
 	return s
 }
 

@@ -59,7 +59,7 @@ func deterministicLog(t *testing.T, opts ...virtualtime.Option) string {
 			vt.Advance(100 * time.Millisecond)
 		}
 		vt.Advance(5 * time.Second)
-		require.NoError(t, h.Shutdown(ctx))
+		require.ErrorIs(t, h.Shutdown(ctx), handler.ErrLost)
 	}, opts...)
 	return log.String()
 }

@@ -21,9 +21,9 @@ var ErrUnknownHandler = errors.New("handler: unknown name")
 // it through its [Config], and handlers that share a name share a switch. Its
 // methods are safe from any goroutine.
 //
-// A disabled handler still accepts and debounces events, and then skips them, or
-// keeps them: see [Properties.CatchUpKeys]. An event whose first call has begun
-// goes on, through its retries.
+// A disabled handler still accepts and debounces events, and keeps the last of each
+// key until it is enabled: see [Properties.CatchUpKeys]. An event whose first call has
+// begun goes on, through its retries.
 type DisablingService struct {
 	mu       sync.Mutex
 	switches map[string]*toggle
@@ -32,7 +32,8 @@ type DisablingService struct {
 // NewDisablingService returns a service that knows no handler yet.
 func NewDisablingService() *DisablingService { return &DisablingService{} }
 
-// Enable switches a handler on, even one that was disabled at start-up.
+// Enable switches a handler on, even one that was disabled at start-up. Its kept events
+// are sent back at once.
 func (s *DisablingService) Enable(name string) error { return s.set(name, true) }
 
 // Disable switches a handler off.
@@ -79,13 +80,15 @@ func (s *DisablingService) set(name string, enabled bool) error {
 		return err
 	}
 	s.mu.Lock()
-	t.operated = true
-	t.enabled.Store(enabled)
+	t.operated.Store(true)
+	wasEnabled := t.enabled.Swap(enabled)
 	s.mu.Unlock()
-	if enabled {
-		for _, catchUp := range t.onEnable.all() {
-			(*catchUp)()
+	if enabled && !wasEnabled {
+		for _, recall := range t.onEnable.all() {
+			(*recall)()
 		}
+	}
+	if enabled {
 		t.log.Info("handler is enabled")
 	} else {
 		t.log.Warn("handler is disabled")
@@ -107,7 +110,7 @@ func (s *DisablingService) register(name string, enabled bool, log *slog.Logger)
 		}
 		s.switches[name] = t
 	}
-	disable := !enabled && !t.operated
+	disable := !enabled && !t.operated.Load()
 	if disable {
 		t.enabled.Store(false)
 	}
@@ -122,7 +125,7 @@ func (s *DisablingService) register(name string, enabled bool, log *slog.Logger)
 // A toggle is the switch of the handlers that have one name.
 type toggle struct {
 	enabled  atomic.Bool
-	operated bool // under the service's lock
+	operated atomic.Bool // Enable or Disable has been called
 	log      *slog.Logger
 	onEnable callbacks[func()]    // quick, and called first, so that no watcher can delay them
 	changes  *sink.Sink[struct{}] // for Watch

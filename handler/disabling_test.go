@@ -50,7 +50,7 @@ func TestWhichKeysOfEnableMatchAName(t *testing.T) {
 }
 
 func TestDisablingSkipsABacklogThatWaitsForWorkers(t *testing.T) {
-	withRig(t, func(c *handler.Config[job]) { c.Scheduler = scheduler.NewBounded(1) }, func(r *rig) {
+	withRig(t, func(c *handler.Config[job]) { c.Scheduler, c.Properties.CatchUpKeys = scheduler.NewBounded(1), 0 }, func(r *rig) {
 		r.at(0, job{id: "begun", partition: "a", takes: time.Second, fails: 1}, job{id: "waiting", partition: "b"})
 		r.at(500 * ms)
 		require.NoError(t, r.switches.Disable("jobs"))
@@ -69,28 +69,32 @@ func TestWatchFollowsTheSwitch(t *testing.T) {
 	})
 }
 
-func catchingUp(keys int) func(*handler.Properties) {
-	return func(p *handler.Properties) { p.CatchUpKeys, p.Enable = keys, map[string]bool{"jobs": false} }
+// whileDisabled runs test on handlers that have been disabled, and keep that many keys.
+func whileDisabled(t *testing.T, keys int, test func(*rig)) {
+	forBothKeyings(t, func(p *handler.Properties) { p.CatchUpKeys = keys }, func(r *rig) {
+		require.NoError(r.t, r.switches.Disable("jobs"))
+		test(r)
+	})
 }
 
 func TestCatchUpHandlesEachKeysLastEventOnEnabling(t *testing.T) {
-	forBothKeyings(t, catchingUp(10), func(r *rig) {
-		r.at(0, job{id: "a1", partition: "a"}, job{id: "b", partition: "b", fails: 99})
+	whileDisabled(t, 10, func(r *rig) {
+		r.at(0, job{id: "a1", partition: "a"}, job{id: "b", partition: "b", fails: 3})
 		r.at(time.Minute, job{id: "a2", partition: "a"})
 		r.at(time.Hour)
-		assert.Equal(r.t, handler.Stats{Accepted: 3, Superseded: 1, Pending: 2}, r.Stats(), "kept events hold no partition")
+		assert.Equal(r.t, handler.Stats{Accepted: 3, Superseded: 1, Pending: 2, KeptDisabled: 2}, r.Stats(), "kept events hold no partition")
 		assert.Equal(r.t, "a2", r.results["a1"].Replacement.id)
 
 		require.NoError(r.t, r.switches.Enable("jobs"))
 		r.vt.Advance(0)
 		assert.Equal(r.t, []string{"b", "a2"}, r.called(), "with no second quiet period")
 		r.vt.Advance(time.Minute)
-		assert.Equal(r.t, map[string]handler.Outcome{"a1": handler.Superseded, "a2": handler.Handled, "b": handler.Failed}, r.outcomes())
+		assert.Equal(r.t, map[string]handler.Outcome{"a1": handler.Superseded, "a2": handler.Handled, "b": handler.Handled}, r.outcomes())
 	})
 }
 
 func TestCatchUpSkipsKeysPastItsLimit(t *testing.T) {
-	forBothKeyings(t, catchingUp(2), func(r *rig) {
+	whileDisabled(t, 2, func(r *rig) {
 		r.at(0, job{id: "a1", partition: "a"}, job{id: "b", partition: "b"})
 		r.at(time.Second, job{id: "c", partition: "c"})
 		r.at(time.Second+ms, job{id: "a2", partition: "a"}) // Its key keeps its place meanwhile.
@@ -120,21 +124,11 @@ func TestAKeptEventNeverOvertakesANewerOne(t *testing.T) {
 	})
 }
 
-func TestKeptEventsDoNotCloseTheGate(t *testing.T) {
-	forBothKeyings(t, func(p *handler.Properties) { catchingUp(100)(p); p.MaxPending, p.BufferSize = 2, 1 }, func(r *rig) {
-		r.at(0, ownPartitions("p", 20, 0)...)
-		r.vt.Advance(time.Minute)
-		require.NoError(r.t, r.switches.Enable("jobs"))
-		require.NoError(r.t, r.Shutdown(r.ctx))
-		assert.EqualValues(r.t, 20, r.Stats().Handled)
-	})
-}
-
 func TestShutdownNeverWaitsForEnabling(t *testing.T) {
-	forBothKeyings(t, catchingUp(10), func(r *rig) {
+	whileDisabled(t, 10, func(r *rig) {
 		r.at(0, job{id: "kept", partition: "a"})
 		r.at(time.Second, job{id: "debouncing", partition: "b"})
-		require.NoError(r.t, r.Shutdown(r.ctx))
+		_ = r.shutDownLosing(r.ctx, "0 failed, 2 skipped, 0 abandoned")
 		assert.Equal(r.t, time.Second, r.vt.Elapsed())
 		assert.Equal(r.t, map[string]handler.Outcome{"kept": handler.Skipped, "debouncing": handler.Skipped}, r.outcomes())
 	})
@@ -142,11 +136,11 @@ func TestShutdownNeverWaitsForEnabling(t *testing.T) {
 
 func TestASlowWatcherDoesNotDelayCatchingUp(t *testing.T) {
 	ctx, stopWatching := context.WithCancel(t.Context())
-	withRig(t, func(c *handler.Config[job]) { catchingUp(10)(c.Properties) }, func(r *rig) {
+	withRig(t, nil, func(r *rig) {
 		defer stopWatching()
+		require.NoError(t, r.switches.Disable("jobs"))
 		r.at(0, job{id: "first"})
 		late := r.config()
-		catchingUp(10)(late.Properties)
 		require.NoError(t, r.vt.Schedule(r.ctx, func(context.Context) {
 			_ = r.switches.Watch("jobs").ForEach(r.vt.Context(ctx), func(bool) error { return scheduler.Sleep(r.ctx, time.Second) })
 		}))

@@ -3,6 +3,7 @@ package handler_test
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -95,16 +96,23 @@ func (w *exploredWorkload) callsRunning(at time.Duration) (n int) {
 
 // checkPartitionLimit follows an Emit of latest, whose own fate is not yet recorded.
 func (w *exploredWorkload) checkPartitionLimit(latest *exploredEvent) {
-	if w.props.MaxPendingPerPartition == 0 || w.props.CatchUpKeys > 0 {
+	if w.props.MaxPendingPerPartition == 0 {
 		return
 	}
 	pending := 0
 	for _, e := range w.events[:latest.id] {
-		if e.partition == latest.partition && e.refusal == nil && len(e.results) == 0 {
+		if e.partition == latest.partition && e.refusal == nil && len(e.results) == 0 && !w.maybeSuperseded(e) {
 			pending++
 		}
 	}
 	assert.LessOrEqual(w.t, pending, w.props.MaxPendingPerPartition, "pending before %v", latest)
+}
+
+// maybeSuperseded reports whether e could have that outcome, which is reported a little later.
+func (w *exploredWorkload) maybeSuperseded(e *exploredEvent) bool {
+	return len(e.calls) == 0 && slices.ContainsFunc(w.events[e.id+1:], func(newer *exploredEvent) bool {
+		return newer.sent && newer.partition == e.partition && newer.key == e.key
+	})
 }
 
 func (w *exploredWorkload) checkStatus(status handler.Status) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -106,7 +107,7 @@ func (w *exploredWorkload) deserves(e *exploredEvent, result handler.Result[*exp
 // checkOrder is guarantee 1, but for overlaps, which handle notices.
 func (w *exploredWorkload) checkOrder() {
 	// Only then does a quiet period end DebounceTime after the planned arrival.
-	timed := !w.limited && w.props.MaxWait == 0 && len(w.toggles) == 0 && w.shutdown == 0
+	timed := !w.limited && w.props.MaxWait == math.MaxInt64 && len(w.toggles) == 0 && w.shutdown == 0
 	for i, e := range w.started {
 		hadOneWaiting := slices.ContainsFunc(w.started[:i], func(earlier *exploredEvent) bool {
 			return earlier.partition == e.partition && earlier.key == e.key && earlier.calls[0].start >= e.at+w.props.DebounceTime
@@ -123,7 +124,7 @@ func (w *exploredWorkload) checkOrder() {
 // checkDelays is guarantee 3: below the limits, an event waits only for its quiet
 // period, for its own partition, and for as long as every worker is in a call.
 func (w *exploredWorkload) checkDelays() {
-	if w.limited || w.props.CatchUpKeys > 0 {
+	if w.limited || len(w.toggles) > 0 && w.props.CatchUpKeys > 0 {
 		return
 	}
 	for _, e := range w.events {
@@ -166,7 +167,7 @@ func (w *exploredWorkload) checkMemory(stats handler.Stats) {
 	if stats.Partitions > int64(len(partitions)) || stats.DebounceKeys > int64(len(keys)) {
 		w.t.Errorf("more groups than the %d live partitions and %d live keys %s", len(partitions), len(keys), state())
 	}
-	if stats.Pending > int64(w.props.MaxPending+w.props.BufferSize+w.props.CatchUpKeys) {
+	if stats.Pending > int64(w.props.MaxPending+w.props.BufferSize) {
 		w.t.Errorf("more events than the limits allow %s", state())
 	}
 }

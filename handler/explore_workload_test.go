@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -96,6 +97,7 @@ func newExploredWorkload(t testing.TB, vt *virtualtime.Scheduler) *exploredWorkl
 	}
 	w.props.DebounceTime, w.props.Backoff = seconds(3), seconds(3)
 	w.props.PartitionTTLFactor, w.props.RetryCount = random.IntN(4), random.IntN(3)
+	w.props.MaxWait, w.props.RevisitAfter = math.MaxInt64, 0 // Other workloads have revisits.
 	if oneIn(4) {
 		w.props.MaxWait = seconds(5)
 	}
@@ -226,13 +228,16 @@ func (w *exploredWorkload) play(ctx context.Context, cfg handler.Config[*explore
 				defer scheduler.AfterFunc(ctx, w.deadline, func(context.Context) { cancel() }).Stop()
 			}
 			if err := h.Shutdown(ctx); ctx.Err() == nil {
-				require.NoError(w.t, err)
+				require.True(w.t, err == nil || errors.Is(err, handler.ErrLost), err)
 				require.Zero(w.t, h.Stats().Pending, "Shutdown returned early")
 			}
 		})
 	}
 	w.vt.Advance(24 * time.Hour)
 	idle := h.Stats()
-	require.NoError(w.t, h.Shutdown(ctx))
+	if err := h.Shutdown(ctx); err != nil {
+		require.ErrorIs(w.t, err, handler.ErrLost)
+		require.Positive(w.t, w.shutdown)
+	}
 	return idle
 }

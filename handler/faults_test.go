@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -91,7 +92,7 @@ func forBothKeyings(t *testing.T, change func(*handler.Properties), test func(*r
 }
 
 func TestRetriesOutliveTheTimeToLive(t *testing.T) {
-	withRig(t, func(c *handler.Config[job]) { c.Properties.Backoff = time.Second }, func(r *rig) {
+	withRig(t, func(c *handler.Config[job]) { c.Properties.Backoff, c.Properties.RevisitAfter = time.Second, 0 }, func(r *rig) {
 		r.at(0, job{id: "doomed", fails: 99})
 		r.at(time.Minute)
 		result := r.results["doomed"]
@@ -288,8 +289,8 @@ func TestAHandlersOwnDebounceTimeIsObeyed(t *testing.T) {
 
 func TestAKeyThatNeverGoesQuiet(t *testing.T) {
 	for maxWait, want := range map[time.Duration][]call{
-		0:           {{"59", 3050 * ms, 3050 * ms}},
-		time.Second: {{"19", time.Second, time.Second}, {"39", 2 * time.Second, 2 * time.Second}, {"59", 3 * time.Second, 3 * time.Second}},
+		math.MaxInt64: {{"59", 3050 * ms, 3050 * ms}},
+		time.Second:   {{"19", time.Second, time.Second}, {"39", 2 * time.Second, 2 * time.Second}, {"59", 3 * time.Second, 3 * time.Second}},
 	} {
 		withRig(t, func(c *handler.Config[job]) { c.Properties.MaxWait = maxWait }, func(r *rig) {
 			for i := range 60 {

@@ -1,10 +1,8 @@
 package handler
 
 import (
-	"cmp"
 	"log/slog"
 	"math"
-	"time"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/journal"
@@ -67,34 +65,31 @@ func (r *run) debounceByKey() flux.Operator[*event, *event] {
 func (r *run) sampleTimeout() flux.Operator[*event, *event] {
 	return operators.SampleTimeoutWith(operators.SampleConfig[*event]{
 		Quiet:   r.props.DebounceTime,
-		MaxWait: r.props.MaxWait,
+		MaxWait: r.props.maxWait(),
 		Merge:   r.supersede,
-		Arrival: func(e *event) time.Time { return r.clock.Arrival(e.Emitted, e.Delayed) },
+		Arrival: r.arrival,
 		InOrder: true, // Guarantee 1 promises the order, and PublishOn comes next, so nothing below blocks.
 	})
 }
 
 // handleIfEnabled emits e if it was handled or skipped, and completes once the
-// partition may go on. It emits nil for an event that was kept or abandoned.
+// partition may go on. It may emit nil otherwise.
 func (r *run) handleIfEnabled(e *event) flux.Flux[*event] {
 	h := &handling{run: r, event: e}
-	if skipped, disabled := h.skipIfDisabled(); disabled {
-		return flux.Just(skipped)
+	if instead, ready := h.takeTurn(); !ready {
+		return instead
 	}
-	if !h.awaitWorker() {
-		return flux.Empty[*event]()
-	}
-	return flux.FromFuncOn(r.workers, h.attempt).Transform(operators.RetryWhen[*event](h))
+	return flux.FromFuncOn(h.workers(), h.attempt).Transform(operators.RetryWhen[*event](h))
 }
 
 // backoff is the policy that RetryWhen follows, unless an error asks for another.
 func (r *run) backoff() operators.RetrySpec {
-	return operators.Backoff(r.props.RetryCount, r.props.Backoff).MaxBackoff(cmp.Or(r.props.MaxBackoff, math.MaxInt64))
+	return operators.Backoff(r.props.RetryCount, r.props.Backoff).MaxBackoff(zeroIsNever(r.props.MaxBackoff))
 }
 
 func (r *run) logUnexpected(err error, _ any) {
 	r.mu.Lock()
-	ended := r.ending.Cause != nil
+	ended := r.stage != running
 	r.mu.Unlock()
 	if !ended { // Cancelling the stages fails the groups that had no subscriber yet.
 		r.log.Write(slog.LevelError, "unexpected error in the pipeline", journal.ErrorAttr(err))

@@ -2,6 +2,7 @@ package handler_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -52,6 +53,7 @@ func newStorm(t *testing.T, keyed bool, change func(*handler.Properties)) *storm
 	props := handler.DefaultProperties()
 	props.DebounceTime, props.PartitionTTLFactor = 50*time.Microsecond, 1
 	props.RetryCount, props.Backoff = 1, 50*time.Microsecond
+	props.RevisitAfter = 50 * time.Microsecond
 	change(props)
 	cfg := handler.Config[numbered]{
 		Name:         "storm",
@@ -131,7 +133,8 @@ func (s *storm) waitUntil(what string, met func(handler.Stats) bool) {
 func (s *storm) checkOutcomes() {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
-	require.NoError(s.t, s.h.Shutdown(ctx))
+	err := s.h.Shutdown(ctx)
+	require.NoError(s.t, ctx.Err())
 	var counts [handler.Abandoned + 1]int64
 	for i := range s.outcomes {
 		outcome := s.outcomes[i].Load()
@@ -140,6 +143,7 @@ func (s *storm) checkOutcomes() {
 	}
 	stats := s.h.Stats()
 	assert.Zero(s.t, stats.Pending)
+	assert.Equal(s.t, stats.Skipped+stats.Failed+stats.Abandoned > 0 || errors.Is(err, context.DeadlineExceeded), errors.Is(err, handler.ErrLost))
 	assert.Equal(s.t, []int64{stats.Handled, stats.Superseded, stats.Skipped, stats.Failed, stats.Abandoned}, counts[handler.Handled:])
 }
 
@@ -218,7 +222,7 @@ func TestAStormCutShortByShutdown(t *testing.T) {
 				pause(5 * ms)
 				ctx, cancel := context.WithTimeout(s.t.Context(), grace)
 				defer cancel()
-				if err := s.h.Shutdown(ctx); err != nil {
+				if err := s.h.Shutdown(ctx); !errors.Is(err, handler.ErrLost) && err != nil {
 					assert.Equal(s.t, context.DeadlineExceeded, err)
 				}
 			})

@@ -3,14 +3,18 @@ package handler
 import (
 	"context"
 	"errors"
+
+	"github.com/sluice/sluice/handler/internal/gate"
 )
 
 var (
 	// ErrFull means that the handler is at its limits and its buffer is full. The error
 	// for a partition that has reached MaxPendingPerPartition matches it too.
-	ErrFull = errors.New("handler: buffer is full")
+	ErrFull = gate.ErrFull
 	// ErrClosed means that the handler has been shut down.
-	ErrClosed = errors.New("handler: shut down")
+	ErrClosed = gate.ErrClosed
+	// ErrLost is matched by the error of Shutdown if some key's last event was not handled.
+	ErrLost = errors.New("handler: events were lost")
 )
 
 // A DebouncingParallelHandler partitions the events emitted to it, debounces them,
@@ -56,13 +60,18 @@ func (h *DebouncingParallelHandler[E]) emit(ctx context.Context, e E, canWait bo
 	return h.source.emit(ctx, wrapped, canWait)
 }
 
-// Shutdown refuses new events, those of a waiting Emit too, lifts the limits, ends
-// every quiet period at once, and waits for all outcomes, retries included.
+// Shutdown refuses new events, those of a waiting Emit too, ends every quiet period at
+// once, and waits for all outcomes, retries included. Each kept event gets one last
+// attempt, or is [Skipped] if the handler is disabled.
 //
 // If ctx ends first, it cancels running calls and backoffs, reports what had not
-// finished as [Abandoned], and returns the error of ctx. A running call is reported
-// when it returns, as [Handled] if it succeeded; calling Shutdown again waits for
-// that. Handle must not wait for Shutdown, which would be waiting for it.
+// finished as [Abandoned], and returns an error that matches that of ctx. A running
+// call is reported when it returns, as [Handled] if it succeeded; calling Shutdown again
+// waits for that. Handle must not wait for Shutdown, which would be waiting for it.
+//
+// The error matches [ErrLost], and gives the counts, if from the first call on any event
+// is Failed, Skipped or Abandoned, or is still in a call when ctx ends. Later calls repeat
+// it. Skipping that Properties.Enable or a CatchUpKeys of 0 has asked for is no loss.
 func (h *DebouncingParallelHandler[E]) Shutdown(ctx context.Context) error {
 	return h.source.shutDown(ctx)
 }
@@ -81,6 +90,9 @@ func (h *DebouncingParallelHandler[E]) Status() Status {
 	}
 	return status
 }
+
+// RevisitNow is [Pipeline.RevisitNow].
+func (h *DebouncingParallelHandler[E]) RevisitNow() { h.pipeline.RevisitNow() }
 
 // Observe is [Pipeline.Observe].
 func (h *DebouncingParallelHandler[E]) Observe(fn func(Attempt)) (stop func()) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"log/slog"
+	"math"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -27,6 +28,7 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"Properties.PartitionTTLFactor must not be negative, got -1": func(c *handler.Config[job]) { c.Properties.PartitionTTLFactor = -1 },
 		"Properties.RetryCount must not be negative, got -2":         func(c *handler.Config[job]) { c.Properties.RetryCount = -2 },
 		"Properties.Backoff must not be negative, got -1ms":          func(c *handler.Config[job]) { c.Properties.Backoff = -ms },
+		"Properties.RevisitAfter must not be negative, got -1ms":     func(c *handler.Config[job]) { c.Properties.RevisitAfter = -ms },
 		"Properties.WorkersPerCore must be positive, got 0":          func(c *handler.Config[job]) { c.Properties.WorkersPerCore = 0 },
 		"Properties.BufferSize must be positive, got 0":              func(c *handler.Config[job]) { c.Properties.BufferSize = 0 },
 		"Properties.QueueCap must be positive, got -3":               func(c *handler.Config[job]) { c.Properties.QueueCap = -3 },
@@ -47,10 +49,11 @@ func TestPropertiesWrittenFromScratchPointToTheDefaults(t *testing.T) {
 	assert.ErrorContains(t, err, "must start from DefaultProperties()")
 }
 
-func TestDefaultsAreTheOriginals(t *testing.T) {
+func TestTheDefaults(t *testing.T) {
 	assert.Equal(t, &handler.Properties{
 		DebounceTime: 2 * time.Second, MaxAllowedLag: 10 * time.Second, PartitionTTLFactor: 10, RetryCount: 3,
 		Backoff: time.Second, WorkersPerCore: 5, BufferSize: 10_000, QueueCap: 20_000, MaxPending: 1_000_000,
+		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt,
 	}, handler.DefaultProperties())
 }
 
@@ -122,6 +125,7 @@ func TestQueueCapClosesTheGate(t *testing.T) {
 
 func TestNoPanicEndsThePipeline(t *testing.T) {
 	withRig(t, func(c *handler.Config[job]) {
+		c.Properties.RevisitAfter = 0
 		handle, record := c.Handle, c.OnOutcome
 		c.Handle = func(ctx context.Context, j job) error {
 			if err := handle(ctx, j); err != nil {
@@ -152,6 +156,7 @@ func (panicWriter) Write([]byte) (int, error) { panic("writer") }
 
 func TestANilPointerAsAnErrorIsRetriedLikeAnyOther(t *testing.T) {
 	withRig(t, func(c *handler.Config[job]) {
+		c.Properties.RevisitAfter = 0
 		c.Handle = func(context.Context, job) error { return (*fs.PathError)(nil) }
 	}, func(r *rig) {
 		r.at(0, job{id: "A"}, job{id: "B", key: "k"})
@@ -170,7 +175,7 @@ func TestGoexitInHandleIsAFailedAttempt(t *testing.T) {
 		})
 		require.NoError(t, err)
 		require.NoError(t, h.TryEmit("a"))
-		require.NoError(t, h.Shutdown(t.Context()))
+		require.ErrorIs(t, h.Shutdown(t.Context()), handler.ErrLost)
 		assert.Equal(t, handler.Stats{Accepted: 1, Failed: 1, Retries: 3, Enabled: true}, h.Stats())
 	})
 }
@@ -178,6 +183,7 @@ func TestGoexitInHandleIsAFailedAttempt(t *testing.T) {
 func TestARefusalByTheUsersSchedulerIsRetried(t *testing.T) {
 	withRig(t, func(c *handler.Config[job]) {
 		c.Scheduler, c.Properties.QueueCap = &countingScheduler{Scheduler: scheduler.NewBounded(1), refuse: 5}, 1
+		c.Properties.RevisitAfter = 0
 	}, func(r *rig) {
 		r.at(0, job{id: "refused"})
 		r.at(time.Minute, job{id: "second"}, job{id: "third", key: "k"})

@@ -47,16 +47,23 @@ func TestABurstBelowTheLimitsIsNeverRefused(t *testing.T) {
 	assert.EqualValues(t, 40_000, h.Stats().Accepted)
 }
 
-// withStuckPublisher runs test while a publisher is stuck in a hook, inside the stages.
+// withStuckPublisher runs test while a publisher is stuck in the logger, inside the stages.
 func withStuckPublisher(t *testing.T, test func(h *handler.DebouncingParallelHandler[string], release func())) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg, stuck := quietConfig(), make(chan struct{})
 		cfg.Properties.BufferSize = 4
-		cfg.OnOutcome = func(context.Context, handler.Result[string]) { <-stuck }
+		cfg.PartitionKey = func(s string) string { return s[:1] }
+		cfg.DebounceKey = func(s string) string { return s }
+		var created atomic.Int64
+		cfg.Logger = slog.New(hookedLog(func(message string) {
+			if message == "created debounce flux" && created.Add(1) == 2 {
+				<-stuck
+			}
+		}))
 		h, err := handler.New(t.Context(), cfg)
 		require.NoError(t, err)
-		for range 2 {
-			go func() { assert.NoError(t, h.TryEmit("first")) }()
+		for _, s := range []string{"first", "following"} {
+			go func() { assert.NoError(t, h.TryEmit(s)) }()
 			synctest.Wait()
 		}
 		test(h, func() { close(stuck); synctest.Wait() })
@@ -71,7 +78,7 @@ func TestTryEmitIsNotRefusedBecauseAnotherGoroutineIsBehind(t *testing.T) {
 			assert.NoError(t, h.TryEmit(fmt.Sprint(n)))
 		}
 		release()
-		assert.EqualValues(t, 101, h.Stats().Partitions)
+		assert.EqualValues(t, 102, h.Stats().DebounceKeys)
 	})
 }
 
@@ -158,6 +165,7 @@ func TestGoexitInAHookStopsTheHandlerAndLosesNoOutcome(t *testing.T) {
 				var outcomes atomic.Int64
 				cfg := quietConfig()
 				cfg.Logger, cfg.Properties.RetryCount = logTo(&text, slog.LevelError), 0
+				cfg.Properties.RevisitAfter = 0
 				cfg.Handle = func(ctx context.Context, s string) error {
 					if s == "bad" {
 						return errBoom
@@ -208,22 +216,25 @@ func TestAHookThatEmitsDoesNotWaitForItsOwnBacklog(t *testing.T) {
 }
 
 func TestEmitWaitsOnlyForTheBacklogThatIsAheadOfIt(t *testing.T) {
+	var ctx context.Context
 	withRig(t, func(c *handler.Config[job]) {
 		c.Properties.BufferSize, c.Properties.DebounceTime = 2, time.Hour
-		record := c.OnOutcome
-		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
-			record(ctx, result)
-			assert.NoError(t, scheduler.Sleep(ctx, time.Second))
-		}
+		c.Logger = slog.New(hookedLog(func(message string) {
+			if message == "created debounce flux" {
+				assert.NoError(t, scheduler.Sleep(ctx, time.Second))
+			}
+		}))
 	}, func(r *rig) {
+		ctx = r.ctx
 		r.at(0, job{id: "first"})
+		r.at(2 * time.Second)
 		for i := range 100 { // These come twice as fast as they can be delivered.
 			scheduler.AfterFunc(r.ctx, time.Duration(i+1)*500*ms, func(context.Context) {
-				assert.NoError(t, r.vt.Schedule(r.ctx, func(context.Context) { assert.NoError(t, r.TryEmit(job{id: fmt.Sprint(i)})) }))
+				assert.NoError(t, r.vt.Schedule(r.ctx, func(context.Context) { assert.NoError(t, r.TryEmit(job{id: fmt.Sprint(i), key: fmt.Sprint(i)})) }))
 			})
 		}
-		r.at(5*time.Second, job{id: "patient"})
-		assert.InDelta(t, 9*time.Second, r.vt.Elapsed(), float64(2*time.Second))
+		r.at(7*time.Second, job{id: "patient"})
+		assert.InDelta(t, 11*time.Second, r.vt.Elapsed(), float64(2*time.Second))
 		r.at(10 * time.Minute)
 	})
 }

@@ -56,7 +56,7 @@ func TestTheLogOfTrouble(t *testing.T) {
 	}, func(r *rig) {
 		require.NoError(t, r.switches.Enable("jobs"))
 		r.at(0, job{partition: "two\nlines", key: "k", fails: 1})
-		require.NoError(t, r.Shutdown(r.ctx))
+		_ = r.shutDownLosing(r.ctx, "1 failed")
 		require.Error(t, r.TryEmit(job{partition: "p", key: "k"}))
 		require.NoError(t, r.switches.Disable("jobs"))
 	})

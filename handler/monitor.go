@@ -3,13 +3,12 @@ package handler
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
-	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/clock"
 	"github.com/sluice/sluice/handler/internal/ledger"
-	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -19,83 +18,97 @@ const (
 	failuresReported = 10
 )
 
-// A sighting is an event that was picked under the lock, to be named without it.
+// A sighting is what was seen of a run under the lock, to be named and timed without it.
 type sighting struct {
-	ledger.RunningCall
-	run *run
+	run                  *run
+	oldest, kept, behind age
+}
+
+// An age is that of an event, or of the burst that it ends.
+type age struct {
+	event   *event        // nil if there is none
+	earlier time.Duration // how long before it the burst began
+	most    time.Duration
+}
+
+func ageOf(e *event) age {
+	if e == nil {
+		return age{}
+	}
+	e.Pinned = true
+	return age{e, e.Emitted - e.Since, clock.Never}
+}
+
+func (a age) measure(r *run) time.Duration {
+	if a.event == nil {
+		return 0
+	}
+	return max(min(r.hooks.lagOf(a.event, r.clock.Elapsed())+a.earlier, a.most), 0)
+}
+
+func (r *run) sightLocked() sighting {
+	kept, ready := r.ledger.Survey()
+	seen := sighting{run: r, oldest: ageOf(r.ledger.Oldest()), kept: ageOf(kept)}
+	if ready != nil && r.toggle.enabled.Load() {
+		seen.behind = ageOf(ready)
+		seen.behind.earlier = 0
+		if r.enabledAt > 0 {
+			seen.behind.most = r.clock.Elapsed() - r.enabledAt
+		}
+		if ready.Ready() > ready.Emitted {
+			seen.behind.most = min(seen.behind.most, r.clock.Elapsed()-ready.Ready())
+		}
+	}
+	return seen
+}
+
+// A runningCall is a call, and how long it has been running.
+type runningCall struct {
+	*ledger.Call
+	run     *run
+	running time.Duration
 }
 
 // status is Running or Disabled, as a Pipeline outlives its runs.
 func (c *core) status() Status {
-	s := Status{
-		State: Running, Failures: c.failures.latest(),
-		MaxAllowedLag: c.props.MaxAllowedLag, CatchUpKeys: c.props.CatchUpKeys,
-	}
+	s := Status{State: Running, Failures: c.failures.latest(), MaxAllowedLag: c.props.MaxAllowedLag, CatchUpKeys: c.catchUpKeys()}
 	if !c.toggle.enabled.Load() {
 		s.State = Disabled
 	}
-	c.mu.Lock()
-	if c.ownWorkers {
-		s.Workers = c.props.WorkersPerCore * c.cores
+	if refusals := c.refusals.latest(); len(refusals) > 0 {
+		s.LastRefusal = refusals[0]
 	}
-	oldestOfEachRun, calls := c.sightingsLocked()
+	var sightings []sighting
+	var calls []runningCall
+	c.mu.Lock()
+	for _, r := range c.runsLocked() {
+		sightings = append(sightings, r.sightLocked())
+		for _, call := range r.calls.Running {
+			calls = append(calls, runningCall{call, r, max(r.clock.Elapsed()-call.Started, 0)})
+		}
+		failed, disabled := r.ledger.KeptCounts()
+		s.KeptFailed, s.KeptDisabled, s.Full = s.KeptFailed+failed, s.KeptDisabled+disabled, s.Full || r.gate.FullLocked()
+	}
+	if s.Workers, s.BusyWorkers = c.poolSize, c.busyWorkers; s.KeptFailed > 0 {
+		s.KeptErr = c.keptErr
+	}
 	c.mu.Unlock()
 
 	var oldest *sighting
-	for _, seen := range oldestOfEachRun {
-		if age := max(seen.run.hooks.lagOf(seen.Event, seen.run.clock.Elapsed()), 0); oldest == nil || age > s.OldestPending {
+	for _, seen := range sightings {
+		if age := seen.oldest.measure(seen.run); seen.oldest.event != nil && (oldest == nil || age > s.OldestPending) {
 			oldest, s.OldestPending = &seen, age
 		}
+		s.OldestKept, s.Lag = max(s.OldestKept, seen.kept.measure(seen.run)), max(s.Lag, seen.behind.measure(seen.run))
 	}
 	if oldest != nil {
-		s.OldestEvent = oldest.run.log.Identify(oldest.Event)
+		s.OldestEvent = oldest.run.log.Identify(oldest.oldest.event)
 	}
-
-	s.BusyWorkers = len(calls)
-	slices.SortStableFunc(calls, func(a, b sighting) int { return cmp.Compare(b.Running, a.Running) })
+	slices.SortStableFunc(calls, func(a, b runningCall) int { return cmp.Compare(b.running, a.running) })
 	for _, call := range calls[:min(len(calls), callsReported)] {
-		s.Calls = append(s.Calls, Call{Event: call.run.log.Identify(call.Event), Attempt: call.Attempt, Duration: call.Running})
+		s.Calls = append(s.Calls, Call{Event: call.run.log.Identify(call.Event), Attempt: call.Attempt, Duration: call.running})
 	}
 	return s
-}
-
-func (c *core) sightingsLocked() (oldestOfEachRun, calls []sighting) {
-	for _, r := range c.runs {
-		if e := r.ledger.Oldest(); e != nil {
-			e.Pinned = true
-			oldestOfEachRun = append(oldestOfEachRun, sighting{ledger.RunningCall{Event: e}, r})
-		}
-		now := r.clock.Elapsed()
-		for _, e := range r.calls.Events {
-			calls = append(calls, sighting{ledger.CallOf(e, now), r})
-		}
-	}
-	return oldestOfEachRun, calls
-}
-
-// coresOf returns the number of cores that pools are sized by under ctx, which in virtual
-// time is not the machine's. Parallel lays one rail for each.
-func coresOf(ctx context.Context) (cores int) {
-	countRail := func(rail flux.Flux[*event]) flux.Flux[*event] { cores++; return rail }
-	flux.Pipe3(flux.Empty[*event](), operators.Parallel[*event](0), operators.Rails(countRail), operators.Sequential).
-		Attach(ctx, ignoreOutput{})
-	return cores
-}
-
-// warnOfSlowCalls is the function of a run's slowCalls alarm. One alarm serves all the
-// calls, so that a quick one costs no timer.
-func warnOfSlowCalls(r *run) {
-	r.mu.Lock()
-	r.slowCalls.Stop()
-	overdue, next, more := r.calls.NewlyOverdue(r.clock.Elapsed(), r.props.MaxAllowedLag)
-	if more {
-		r.slowCalls.Set(next)
-	}
-	r.mu.Unlock()
-	for _, call := range overdue {
-		r.log.About(call.Event, slog.LevelWarn, "call is still running",
-			slog.Int("attempt", call.Attempt), slog.Duration("running", call.Running))
-	}
 }
 
 // failureLog has the latest failures.

@@ -14,9 +14,10 @@ const (
 	Handled Outcome = iota + 1
 	// Superseded means that a newer event with the same keys took its place.
 	Superseded
-	// Skipped means that the handler was disabled when its turn came.
+	// Skipped means that the handler was disabled when its turn came, and did not keep it.
 	Skipped
-	// Failed means that every attempt failed.
+	// Failed means that Handle returned a [Permanent] error, or that its last attempt
+	// failed and it could not be kept for a revisit.
 	Failed
 	// Abandoned means that the handler was stopped before it was finished with.
 	Abandoned
@@ -49,4 +50,5 @@ type result struct {
 	outcome     Outcome
 	err         error
 	replacement *event
+	askedFor    bool // it is Skipped because the configuration says so, which is no loss
 }

@@ -40,6 +40,11 @@ func (p *Pipeline[E]) Stats() Stats { return p.core.snapshot() }
 // them, its State is only ever Running or Disabled.
 func (p *Pipeline[E]) Status() Status { return p.core.status() }
 
+// RevisitNow makes every event that is kept after failures due for its revisit, as soon
+// as [RetryAfter] allows. It does not wait for them, and does nothing while the handler is
+// disabled.
+func (p *Pipeline[E]) RevisitNow() { p.core.recall(false) }
+
 // Observe calls fn after each call of Handle, on its worker, until stop is called.
 // It is for metrics, and fn must be quick.
 func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.observers.add(fn) }
@@ -51,10 +56,10 @@ func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.ob
 // Demand: source is read up to the limits. A subscriber that stops requesting soon
 // holds up the handling too.
 //
-// Termination: when source completes, every quiet period ends at once, and the
-// result completes after the last outcome. An error from source is passed on at
-// once. That, or a cancel, abandons what is pending. OnOutcome hears of that, and
-// the discard hook does not.
+// Termination: when source completes or fails, every quiet period ends at once, and each
+// kept event gets its last attempt. The result ends in the same way after the last
+// outcome. A cancel abandons what is pending. OnOutcome hears of that, and the discard
+// hook does not.
 func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
 		r := newRun(ctx, p.core, 0)

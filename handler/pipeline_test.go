@@ -26,7 +26,7 @@ func withPipeline(t *testing.T, test func(*rig, *handler.Pipeline[job])) {
 	})
 }
 
-func TestAnErrorFromTheSourceEndsTheFluxAndAbandonsWhatIsPending(t *testing.T) {
+func TestAnErrorFromTheSourceFollowsTheHandlingOfWhatWasAccepted(t *testing.T) {
 	withPipeline(t, func(r *rig, p *handler.Pipeline[job]) {
 		source := flux.Pipe(flux.Range(0, 3), operators.TryMap(func(n int) (job, error) {
 			if n == 1 {
@@ -36,9 +36,8 @@ func TestAnErrorFromTheSourceEndsTheFluxAndAbandonsWhatIsPending(t *testing.T) {
 		}))
 		emitted, err := p.CreateFlux(source).Collect(r.ctx)
 		assert.Equal(t, errBoom, err, "our OnErrorContinue does not reach the source")
-		assert.Empty(t, emitted)
-		assert.Equal(t, handler.Abandoned, r.results["pending"].Outcome)
-		assert.ErrorIs(t, r.results["pending"].Err, errBoom)
+		assert.Equal(t, []job{{id: "pending", partition: "a"}}, emitted)
+		assert.Equal(t, handler.Handled, r.results["pending"].Outcome)
 	})
 }
 

@@ -1,23 +1,26 @@
 package handler
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/sluice/sluice/handler/internal/clock"
 )
 
 // Properties tune a handler. Start from [DefaultProperties], as a zero field
-// means zero. To override a property for one handler, give it a changed copy.
+// does not mean its default. To override a property for one handler, give it a changed copy.
 type Properties struct {
 	// DebounceTime is how long a debounce key must be quiet before its last event
 	// is handled. Unless it is 0, a call that takes longer is logged as too slow.
 	// Default 2 s.
 	DebounceTime time.Duration
-	// MaxWait bounds how long newer events can put off a key's handling. With 0,
-	// the default, a key that never goes quiet is never handled.
+	// MaxWait bounds how long newer events can put off a key's handling. 0, the
+	// default, means 30 times DebounceTime, and math.MaxInt64 means no bound.
 	MaxWait time.Duration
 	// MaxAllowedLag is when the handler starts to warn: of an event that is older
 	// than this as its call begins and, unless it is 0, of a call that has been
@@ -28,8 +31,8 @@ type Properties struct {
 	PartitionTTLFactor int
 	// AttemptTimeout sets the deadline of the context that each call of Handle is
 	// given. A call that overruns it keeps its partition and its worker until it
-	// returns, and what it returns is its result. With 0, the default, there is no
-	// deadline.
+	// returns, and what it returns is its result. With 0 there is no deadline. Default
+	// 5 min.
 	AttemptTimeout time.Duration
 	// RetryCount is how many more times a failed call is made. Default 3.
 	RetryCount int
@@ -39,6 +42,11 @@ type Properties struct {
 	// MaxBackoff caps every such wait, even the first, but not one that [RetryAfter]
 	// asks for. With 0, the default, there is no cap.
 	MaxBackoff time.Duration
+	// RevisitAfter is how long an event whose retries are used up is kept before it gets
+	// one more attempt. The wait then doubles, with jitter, up to ten times this, until the
+	// event succeeds, is superseded or fails with [Permanent]. With 0 it is not kept, and
+	// fails. Default 30 s.
+	RevisitAfter time.Duration
 	// WorkersPerCore sizes the pool that runs Handle, unless the Config has a
 	// Scheduler. Default 5.
 	WorkersPerCore int
@@ -48,22 +56,22 @@ type Properties struct {
 	// QueueCap closes the pipeline to new events while that many partitions wait
 	// for a worker. Default 20,000.
 	QueueCap int
-	// MaxPending closes the pipeline to new events while it holds that many.
+	// MaxPending closes the pipeline to new events while that many are in it, or kept.
 	// Default 1,000,000.
 	MaxPending int
 	// MaxPendingPerPartition is how many accepted events of one partition may be
 	// without an outcome, so that a stuck partition cannot use up MaxPending. At
-	// this limit, Emit waits and TryEmit refuses for that partition only. Events that
-	// are kept for catching up do not count, and [Pipeline.CreateFlux] ignores it.
-	// With 0, the default, there is no limit.
+	// this limit, Emit waits and TryEmit refuses for that partition only.
+	// [Pipeline.CreateFlux] ignores it. 0, the default, means a tenth of MaxPending and
+	// at least 100, and math.MaxInt means no limit.
 	MaxPendingPerPartition int
 	// CatchUpKeys is for how many keys a disabled handler keeps the last event, to
-	// handle it once enabled. With 0, the default, all are skipped. Kept events do
-	// not count towards MaxPending, and on enabling they all return at once.
+	// handle it once enabled. It skips the events of any more. Default math.MaxInt.
 	CatchUpKeys int
 	// Enable says, by handler name, which handlers start enabled. A missing name
 	// does. If no key is exactly a handler's name, one that differs from it only in
 	// case and punctuation switches it off too, as "order-handler" does OrderHandler.
+	// One that starts disabled skips its events until its switch is operated.
 	Enable map[string]bool
 }
 
@@ -79,6 +87,9 @@ func DefaultProperties() *Properties {
 		BufferSize:         10_000,
 		QueueCap:           20_000,
 		MaxPending:         1_000_000,
+		AttemptTimeout:     5 * time.Minute,
+		RevisitAfter:       30 * time.Second,
+		CatchUpKeys:        math.MaxInt,
 	}
 }
 
@@ -93,6 +104,7 @@ func (p *Properties) Validate() error {
 		notNegative("RetryCount", p.RetryCount),
 		notNegative("Backoff", p.Backoff),
 		notNegative("MaxBackoff", p.MaxBackoff),
+		notNegative("RevisitAfter", p.RevisitAfter),
 		positive("WorkersPerCore", p.WorkersPerCore),
 		positive("BufferSize", p.BufferSize),
 		positive("QueueCap", p.QueueCap),
@@ -116,12 +128,22 @@ func positive(field string, v int) error {
 	return nil
 }
 
-func (p *Properties) timeToLive() time.Duration {
-	if factor := int64(p.PartitionTTLFactor); factor > 0 && int64(p.DebounceTime) > math.MaxInt64/factor {
-		return math.MaxInt64
+func (p *Properties) timeToLive() time.Duration { return p.debounceTimes(p.PartitionTTLFactor) }
+
+func (p *Properties) maxWait() time.Duration { return cmp.Or(p.MaxWait, p.debounceTimes(30)) }
+
+func (p *Properties) debounceTimes(n int) time.Duration {
+	if n > 0 && p.DebounceTime > clock.Never/time.Duration(n) {
+		return clock.Never
 	}
-	return time.Duration(p.PartitionTTLFactor) * p.DebounceTime
+	return time.Duration(n) * p.DebounceTime
 }
+
+func (p *Properties) maxPendingPerPartition() int {
+	return cmp.Or(p.MaxPendingPerPartition, max((p.MaxPending-1)/10+1, 100))
+}
+
+func zeroIsNever(d time.Duration) time.Duration { return cmp.Or(d, clock.Never) }
 
 func (p *Properties) enabledAtStartUp(name string) bool {
 	if enabled, ok := p.Enable[name]; ok {

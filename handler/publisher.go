@@ -25,7 +25,7 @@ type listener interface {
 	Name() string
 	Shutdown(context.Context) error
 	offer(ctx context.Context, event any, canWait bool) (wanted bool, err error)
-	beginShutdown()
+	emitSource() emitSource
 }
 
 // NewPublisher returns a Publisher that has no handler yet.
@@ -87,21 +87,24 @@ func (p *Publisher) publish(ctx context.Context, event any, canWait bool) error 
 	return errors.Join(refusals...)
 }
 
-// Shutdown is [DebouncingParallelHandler.Shutdown] for all the handlers together.
-// Each stops its intake and ends its quiet periods before any is waited for, so
-// each has until ctx ends. The error names those that did not finish by then.
+// Shutdown is [DebouncingParallelHandler.Shutdown] for all the handlers together. They
+// drain side by side, so each has until ctx ends. The error names those that lost events.
 //
-// Intake stops for the handlers too: what one publishes as it drains is refused with
-// [ErrClosed]. If its Handle returns that error, the event that it was handling is
-// retried and ends as [Failed]. To drain a chain of handlers in full, first shut down
-// those that publish, from the head of the chain, and then the Publisher.
+// So that one handler can publish to another as they drain, they go on accepting for as
+// many rounds as there are handlers. A round ends when all that was accepted before it has
+// been reported, so steady traffic cannot keep Shutdown from returning.
 func (p *Publisher) Shutdown(ctx context.Context) error {
 	p.mu.Lock()
 	p.closed = true
 	listeners := p.listeners
 	p.mu.Unlock()
+	for range listeners {
+		if !playRound(ctx, listeners) {
+			break
+		}
+	}
 	for _, l := range listeners {
-		l.beginShutdown()
+		l.emitSource().beginShutdown()
 	}
 	var errs []error
 	for _, l := range listeners {
@@ -112,6 +115,20 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// playRound reports whether the round ended before ctx did.
+func playRound(ctx context.Context, listeners []listener) bool {
+	ends := make([]<-chan struct{}, len(listeners))
+	for i, l := range listeners {
+		ends[i] = l.emitSource().beginRound()
+	}
+	for i, l := range listeners {
+		if l.emitSource().await(ctx, ends[i]) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 func (h *DebouncingParallelHandler[E]) offer(ctx context.Context, event any, canWait bool) (wanted bool, err error) {
 	if e, ok := event.(E); ok {
 		return true, h.emit(ctx, e, canWait)
@@ -119,4 +136,4 @@ func (h *DebouncingParallelHandler[E]) offer(ctx context.Context, event any, can
 	return false, nil
 }
 
-func (h *DebouncingParallelHandler[E]) beginShutdown() { h.source.beginShutdown() }
+func (h *DebouncingParallelHandler[E]) emitSource() emitSource { return h.source }

@@ -2,6 +2,7 @@ package handler_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -206,11 +207,11 @@ func TestPublisherGivesEveryHandlerTheWholeDeadline(t *testing.T) {
 		limited, cancel := context.WithCancel(ctx)
 		scheduler.AfterFunc(ctx, time.Second, func(context.Context) { cancel() })
 
+		const lost = "handler: events were lost: 0 failed, 0 skipped, 0 abandoned, 1 still in a call: context canceled"
 		err := p.Shutdown(limited)
 		assert.ErrorIs(t, err, context.Canceled)
-		assert.EqualError(t, err, `shutting down handler "slow": context canceled`+"\n"+
-			`shutting down handler "slower": context canceled`)
-		require.NoError(t, p.Shutdown(ctx), "a second call waits for the cancelled calls")
+		assert.EqualError(t, err, `shutting down handler "slow": `+lost+"\n"+`shutting down handler "slower": `+lost)
+		require.ErrorIs(t, p.Shutdown(ctx), handler.ErrLost, "a second call waits for the cancelled calls")
 		assert.Equal(t, time.Second, vt.Elapsed())
 		assert.Equal(t, []int{1}, quick.events(handler.Handled))
 		assert.Equal(t, []int{1}, slow.events(handler.Abandoned))
@@ -235,33 +236,64 @@ func TestPublisherAfterShutdown(t *testing.T) {
 	})
 }
 
-func TestPublisherWithHandlersThatPublish(t *testing.T) {
-	chain := func(t *testing.T, test func(context.Context, *handler.Publisher, *pubProbe[int], *pubProbe[string])) {
-		t.Helper()
-		virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+func TestPublisherDrainsAChainOfHandlers(t *testing.T) {
+	for _, order := range [][]string{{"a", "b", "c"}, {"c", "b", "a"}} {
+		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 			p := handler.NewPublisher()
-			cfg := pubConfig[int]("head")
-			cfg.Handle = func(_ context.Context, n int) error { return p.Publish(fmt.Sprint(n)) }
-			head, tail := pubRegister(ctx, t, p, cfg), pubRegister(ctx, t, p, pubConfig[string]("tail"))
-			require.NoError(t, p.Publish(1))
-			test(ctx, p, head, tail)
+			var reached []string
+			for _, name := range order {
+				cfg := pubConfig[string](name)
+				cfg.Handle = func(ctx context.Context, path string) error {
+					if !strings.HasSuffix(path, name) {
+						return nil
+					}
+					if err := scheduler.Sleep(ctx, time.Second); err != nil || name == "c" {
+						reached = append(reached, path)
+						return err
+					}
+					return p.Publish(path + string(name[0]+1))
+				}
+				pubRegister(ctx, t, p, cfg)
+			}
+			require.NoError(t, p.Publish("a"))
+			require.NoError(t, p.Shutdown(ctx))
+			assert.Equal(t, []string{"abc"}, reached)
+			assert.Equal(t, 3*time.Second, vt.Elapsed(), "no quiet period is waited for")
 		})
 	}
-	t.Run("together, the cause of a refused event fails", func(t *testing.T) {
-		chain(t, func(ctx context.Context, p *handler.Publisher, head *pubProbe[int], tail *pubProbe[string]) {
-			require.NoError(t, p.Shutdown(ctx))
-			require.Equal(t, []int{1}, head.events(handler.Failed))
-			assert.ErrorIs(t, head.results[0].Err, handler.ErrClosed)
-			assert.Empty(t, tail.results)
-		})
+}
+
+func TestSteadyTrafficCannotKeepAPublisherFromShuttingDown(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		p := handler.NewPublisher()
+		first := pubRegister(ctx, t, p, pubTaking("first", time.Second))
+		pubRegister(ctx, t, p, pubTaking("second", time.Second))
+		var refusal error
+		require.NoError(t, vt.Schedule(ctx, func(ctx context.Context) {
+			for n := 0; refusal == nil; n++ {
+				refusal = errors.Join(p.Publish(n), scheduler.Sleep(ctx, 110*ms))
+			}
+		}))
+		vt.Advance(time.Minute)
+		require.NoError(t, p.Shutdown(ctx))
+		assert.Less(t, vt.Elapsed(), time.Minute+5*time.Second)
+		vt.Advance(time.Second)
+		assert.ErrorIs(t, refusal, handler.ErrClosed)
+		assert.Equal(t, first.Stats().Accepted, first.Stats().Handled)
 	})
-	t.Run("head first, all are handled", func(t *testing.T) {
-		chain(t, func(ctx context.Context, p *handler.Publisher, head *pubProbe[int], tail *pubProbe[string]) {
-			require.NoError(t, head.Shutdown(ctx))
-			require.NoError(t, p.Shutdown(ctx))
-			assert.Equal(t, []int{1}, head.events(handler.Handled))
-			assert.Equal(t, []string{"1"}, tail.events(handler.Handled))
-		})
+}
+
+func TestPublisherCountsLossesFromItsFirstRound(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		p, cfg := handler.NewPublisher(), pubConfig[int]("failing")
+		cfg.Handle = func(context.Context, int) error { return errBoom }
+		failing := pubRegister(ctx, t, p, cfg)
+		pubRegister(ctx, t, p, pubConfig[int]("healthy"))
+		require.NoError(t, p.Publish(1))
+		vt.Advance(20 * time.Second)
+		assert.EqualError(t, p.Shutdown(ctx),
+			`shutting down handler "failing": handler: events were lost: 1 failed, 0 skipped, 0 abandoned, 0 still in a call`)
+		assert.Equal(t, 5, failing.results[0].Attempts, "one last attempt, however many rounds")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/handler"
@@ -40,6 +41,8 @@ type rig struct {
 	vt       *virtualtime.Scheduler
 	switches *handler.DisablingService
 
+	lossIsExpected bool // Shutdown may return ErrLost
+
 	calls    []call
 	attempts map[string]int
 	results  map[string]handler.Result[job]
@@ -62,7 +65,10 @@ func withRig(t *testing.T, configure func(*handler.Config[job]), test func(*rig)
 		r.DebouncingParallelHandler, err = handler.New(ctx, cfg)
 		require.NoError(t, err)
 		test(r)
-		require.NoError(t, r.Shutdown(ctx))
+		if err := r.Shutdown(ctx); err != nil {
+			require.ErrorIs(t, err, handler.ErrLost)
+			require.True(t, r.lossIsExpected, "%v", err)
+		}
 		stats := r.Stats()
 		require.Zero(t, stats.Pending)
 		require.Len(t, r.results, int(stats.Accepted))
@@ -72,6 +78,7 @@ func withRig(t *testing.T, configure func(*handler.Config[job]), test func(*rig)
 func (r *rig) config() handler.Config[job] {
 	props := handler.DefaultProperties()
 	props.DebounceTime, props.Backoff = 100*ms, 200*ms
+	props.AttemptTimeout = 0 // Some jobs take hours.
 	return handler.Config[job]{
 		Name:          "jobs",
 		PartitionKey:  func(j job) string { return j.partition },
@@ -110,6 +117,16 @@ func (r *rig) at(when time.Duration, jobs ...job) {
 	for _, j := range jobs {
 		require.NoError(r.t, r.Emit(r.ctx, j))
 	}
+}
+
+// shutDownLosing shuts the handler down, and checks what it says was lost.
+func (r *rig) shutDownLosing(ctx context.Context, counts string) error {
+	r.t.Helper()
+	r.lossIsExpected = true
+	err := r.Shutdown(ctx)
+	assert.ErrorIs(r.t, err, handler.ErrLost)
+	assert.ErrorContains(r.t, err, counts)
+	return err
 }
 
 func (r *rig) called() (ids []string) {

@@ -1,13 +1,12 @@
 package handler
 
 import (
-	"cmp"
+	"container/list"
 	"context"
-	"errors"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/clock"
@@ -15,76 +14,72 @@ import (
 	"github.com/sluice/sluice/handler/internal/journal"
 	"github.com/sluice/sluice/handler/internal/keys"
 	"github.com/sluice/sluice/handler/internal/ledger"
+	"github.com/sluice/sluice/handler/internal/ready"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/sink"
 )
 
-// A run is one subscription to a Pipeline. It wires the parts to the stages in flow.go,
-// gives events their outcomes, and ends the whole.
+// A run is one subscription to a Pipeline. It wires the parts to the stages in flow.go.
 type run struct {
 	*core
 	ctx        context.Context //nolint:containedctx // It is the subscription's.
-	clock      clock.Clock
+	values     context.Context //nolint:containedctx // It is ctx, but never ends.
+	clock      *clock.Clock
 	log        journal.Journal
 	hooks      hooks
 	background scheduler.Scheduler
-	aborted    *sink.Sink[*event] // failing it fails the pipeline
-	onEnd      []func()
 
 	partitions, debounceKeys keys.Kind
+	revisits                 *ready.Line[*handling]
 
 	// These need the core's lock.
 	gate      *gate.Gate
-	ledger    ledger.Ledger
-	calls     ledger.RunningCalls
-	slowCalls clock.Alarm
-	ending    ledger.Ending
+	ledger    *ledger.Ledger
+	calls     ledger.Calls
+	alarm     *clock.Alarm  // for calls that are overdue, and revisits that are due
+	enabledAt time.Duration // when the handler was last switched back on
+	listed    *list.Element // in the core's runs
+	ending
 }
 
 func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
-	limits := ledger.Limits{
-		MaxPending: c.props.MaxPending, MaxPendingPerPartition: limitPerPartition,
-		QueueCap: c.props.QueueCap, BufferSize: c.props.BufferSize, CatchUpKeys: c.props.CatchUpKeys,
-	}
 	r := &run{
 		core:       c,
 		ctx:        ctx,
+		values:     context.WithoutCancel(ctx),
 		clock:      clock.New(ctx),
 		background: scheduler.NewBounded(math.MaxInt), // A request to a source may block.
-		aborted:    sink.NewUnicast[*event](1),
-		ledger:     ledger.New(limits, &c.counts),
-		ending:     ledger.Ending{Done: make(chan struct{})},
+		calls:      ledger.Calls{SlowAfter: zeroIsNever(c.props.MaxAllowedLag), Timeout: zeroIsNever(c.props.AttemptTimeout)},
+		ending:     newEnding(),
 	}
+	r.ledger = ledger.New(ledger.Settings{
+		MaxPending: c.props.MaxPending, MaxPendingPerPartition: limitPerPartition, QueueCap: c.props.QueueCap,
+		BufferSize: c.props.BufferSize, CatchUpKeys: c.props.CatchUpKeys, RevisitAfter: c.props.RevisitAfter,
+		Reports: c.user.onOutcome != nil,
+		Seed:    uint64(r.clock.Time(0).UnixNano()), //nolint:gosec // Any value will do. In virtual time it is always the same.
+	}, &c.counts)
 	r.gate = gate.New(gate.Config{
-		Lock: &c.mu, Ledger: &r.ledger, Ending: &r.ending, BufferSize: c.props.BufferSize, InBackground: r.inBackground,
-		SupersedeAndUnlock: func(old, next *event) { r.finishAndUnlock(old, result{outcome: Superseded, replacement: next}) },
-		AbandonAndUnlock: func(e *event) {
-			r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(r.ending.Cause, nil)})
-		},
+		Lock: &c.mu, Ledger: r.ledger, InBackground: r.inBackground,
+		ReportSuperseded: func(context.Context) { r.reportSuperseded(nil) },
 	})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
-	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Log: &r.log}
 	r.hooks = hooks{ctx, &c.user, &r.log}
-	r.slowCalls = clock.NewAlarm(ctx, func() { warnOfSlowCalls(r) })
+	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Log: &r.log}
+	r.revisits = c.revisitQueue.NewLine(r.values)
+	r.alarm = r.clock.NewAlarm(r.ring)
 	return r
 }
 
 // start returns the Flux of the run, whose end abandons all that is pending.
 func (r *run) start(accepted flux.Flux[*event]) flux.Flux[*event] {
-	stages, cancelCalls := context.WithCancel(r.ctx) //nolint:gosec // It is called through onEnd.
-	r.onEnd = []func(){cancelCalls, r.toggle.onEnable.add(r.gate.CatchUp)}
+	r.core.add(r)
 	r.log.Open()
-	cores := coresOf(r.ctx)
-	r.mu.Lock()
-	r.runs, r.cores = append(r.runs, r), cores
-	r.mu.Unlock()
 	return r.createFlux(accepted).Transform(
-		withContext[*event](func(context.Context) context.Context { return stages }),
 		operators.TakeUntilOther[*event](r.aborted.Flux()),
 		operators.DoOnError[*event](r.end),
 		operators.DoOnComplete[*event](func() { r.end(ErrClosed) }),
-		operators.DoFinally[*event](func(operators.Ending) { r.end(whyCancelled(r.ctx)) }),
+		operators.DoOnCancel[*event](func() { r.end(whyCancelled(r.ctx)) }),
+		operators.ConcatWith(r.finished.Flux()),
 	)
 }
 
@@ -92,118 +87,73 @@ func (r *run) inBackground(task func(context.Context)) {
 	_ = r.background.Schedule(r.ctx, task) // It has no cap, so it refuses nothing.
 }
 
-func (r *run) refuse(e *event, err error) error {
-	r.mu.Lock()
-	r.refused++
-	r.mu.Unlock()
-	r.log.About(e, slog.LevelWarn, "refused event", journal.ErrorAttr(err))
-	return err
-}
-
-// supersede is the Merge function of the debounce.
-func (r *run) supersede(old, next *event) *event {
-	r.mu.Lock()
-	reusable := !old.Pinned
-	first := r.finishAndUnlock(old, result{outcome: Superseded, replacement: next})
-	old.Group.Release()
-	if first && reusable {
-		r.recycle(old)
-	}
-	return next
-}
-
-// finishAndUnlock gives e its outcome and reports it. It returns false, and reports
-// nothing, if e already has one.
-func (r *run) finishAndUnlock(e *event, res result) (first bool) {
-	first = r.ledger.RecordOutcome(e, ledger.Outcome(res.outcome))
-	if r.ledger.Oldest() == nil {
-		r.slowCalls.Stop()
-	}
-	if !first || r.user.onOutcome == nil {
-		r.gate.ResumeAndUnlock()
-		return first
-	}
-	r.ending.Busy++
-	defer r.workDone()
-	r.gate.ResumeAndUnlock()
-	r.hooks.report(e, res)
-	return true
-}
-
-// workDone undoes one increment of ending.busy.
-func (r *run) workDone() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ending.WorkDone() {
-		r.slowCalls.Stop()
-		r.runs = slices.DeleteFunc(r.runs, func(other *run) bool { return other == r })
-	}
-}
-
-// end abandons every pending event, but for those that are in a call: each of these
-// is reported when its call returns. Only the first cause counts.
-func (r *run) end(cause error) {
-	r.mu.Lock()
-	if r.ending.Cause != nil {
-		r.mu.Unlock()
-		return
-	}
-	r.ending.Cause = cause
-	r.ending.Busy++
-	r.gate.StopLocked()
-	abandoned, deadlines := r.ledger.Abandon(), r.calls.Deadlines()
-	r.mu.Unlock()
-
-	// Calls are cancelled before any hook runs, since it may need a lock that a call has.
-	for _, fn := range r.onEnd {
-		fn()
-	}
-	for _, d := range deadlines {
-		d.End(context.Canceled)
-	}
-	defer r.reportAbandoned(abandoned, cause) // It is deferred in case the logger calls runtime.Goexit.
-	r.log.Close()
-	if len(abandoned) > 0 {
-		r.log.Write(slog.LevelWarn, "abandoned events", slog.Int("count", len(abandoned)), journal.ErrorAttr(cause))
-	}
-}
-
-func (r *run) reportAbandoned(events []*event, cause error) {
-	if r.user.onOutcome == nil {
-		events = nil
-	}
+// each calls fn with each item. If a hook in fn ends the goroutine, another one does the
+// rest, and then calls carryOn in place of the caller.
+func each[T any](r *run, items []T, fn func(T), carryOn func()) {
 	defer func() {
-		if len(events) > 0 { // The hook called runtime.Goexit, so another goroutine reports the rest.
-			r.inBackground(func(context.Context) { r.reportAbandoned(events, cause) })
-		} else {
-			r.workDone()
+		if len(items) > 0 {
+			rest := items[1:]
+			r.inBackground(func(context.Context) {
+				each(r, rest, fn, carryOn)
+				carryOn()
+			})
 		}
 	}()
-	neverCalled := r.abandonedError(cause, nil)
-	for len(events) > 0 {
-		e, err := events[0], neverCalled
-		if events = events[1:]; e.Attempts != nil && e.Attempts.LastErr != nil {
-			err = r.abandonedError(cause, e.Attempts.LastErr)
-		}
-		r.hooks.report(e, result{outcome: Abandoned, err: err})
+	for ; len(items) > 0; items = items[1:] {
+		fn(items[0])
 	}
 }
 
-// abort ends the run, and then fails its pipeline, which cancels every stage.
-func (r *run) abort(cause error) {
-	defer r.aborted.Fail(cause)
-	r.end(cause)
+// resumeAndUnlock follows any change that may have made room or work, or ended the run.
+func (r *run) resumeAndUnlock() {
+	if r.ledger.HasRevisits() && (r.toggle.enabled.Load() || r.ledger.Draining()) {
+		r.alarm.RingBy(r.ledger.Revisit(r.clock.Elapsed(), r.revisitWorkers()*r.revisitQueue.MaxBatch))
+	} else if r.ledger.Oldest() == nil {
+		r.alarm.Stop()
+	}
+	if r.stage == stopping && r.ledger.Unreported() == 0 {
+		r.stage = stopped
+		r.core.removeLocked(r)
+		defer r.announceFinish()
+	}
+	r.gate.ResumeAndUnlock()
 }
 
-func whyCancelled(ctx context.Context) error {
-	return cmp.Or(context.Cause(ctx), context.Canceled)
+// ring is the function of the alarm.
+func (r *run) ring() {
+	r.mu.Lock()
+	r.alarm.Stop()
+	slow, timedOut, next := r.calls.Overdue(r.clock.Elapsed())
+	r.alarm.RingBy(next)
+	r.resumeAndUnlock()
+	for _, call := range timedOut {
+		_ = call.Context.End(context.DeadlineExceeded, nil)
+	}
+	for _, call := range slow {
+		r.log.About(call.Event, slog.LevelWarn, "call is still running",
+			slog.Int("attempt", call.Attempt), slog.Duration("running", r.clock.Elapsed()-call.Started))
+	}
 }
 
-var errHookGoexit = errors.New("a hook or the logger ended its goroutine with runtime.Goexit")
+// recall sends back the kept events.
+func (r *run) recall(justEnabled bool) {
+	r.mu.Lock()
+	now := r.clock.Elapsed()
+	if justEnabled {
+		r.enabledAt = now
+	}
+	r.ledger.Recall(now, r.toggle.enabled.Load())
+	r.resumeAndUnlock()
+}
 
-// abortAfterGoexit stops the handler, since the stages that the goroutine was in will
-// never finish what they were doing.
-func (r *run) abortAfterGoexit(context.Context) {
-	defer r.abort(errHookGoexit)
-	r.log.Write(slog.LevelError, "handler stopped", journal.ErrorAttr(errHookGoexit))
+// arrival is when the quiet period of e starts, where the zero time is now.
+func (r *run) arrival(e *event) time.Time {
+	switch e.Quiet {
+	case ledger.FromEntry:
+		return time.Time{}
+	case ledger.NoQuiet:
+		return r.clock.Time(e.Emitted).Add(-r.props.DebounceTime)
+	default:
+		return r.clock.Time(e.Emitted)
+	}
 }

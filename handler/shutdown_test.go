@@ -66,7 +66,8 @@ func TestShutdownAbandonsWhatItsContextLeavesNoTimeFor(t *testing.T) {
 			job{id: "stubborn", partition: "c", takes: time.Minute})
 		r.at(200*ms, job{id: "no worker", partition: "d"})
 
-		assert.Equal(t, context.Canceled, r.Shutdown(r.endsAt(time.Second)))
+		err := r.shutDownLosing(r.endsAt(time.Second), "0 failed, 0 skipped, 3 abandoned, 2 still in a call")
+		assert.ErrorIs(t, err, context.Canceled)
 		assert.Equal(t, time.Second, r.vt.Elapsed())
 		assert.Equal(t, map[string]handler.Outcome{
 			"backing off": handler.Abandoned, "behind": handler.Abandoned, "no worker": handler.Abandoned,
@@ -74,7 +75,7 @@ func TestShutdownAbandonsWhatItsContextLeavesNoTimeFor(t *testing.T) {
 		assert.ErrorIs(t, r.results["backing off"].Err, errBoom)
 		assert.ErrorIs(t, r.results["behind"].Err, context.Canceled)
 
-		require.NoError(t, r.Shutdown(r.ctx), "a second call waits for the calls that were running")
+		require.Equal(t, err, r.Shutdown(r.ctx), "a second call waits for the calls that were running")
 		assert.Equal(t, handler.Abandoned, r.results["running"].Outcome)
 		assert.Equal(t, handler.Handled, r.results["stubborn"].Outcome)
 		assert.Equal(t, []string{"backing off", "running", "stubborn"}, r.called())
@@ -88,7 +89,7 @@ func TestShutdownWithAContextThatHasEnded(t *testing.T) {
 		}
 		ended, cancel := context.WithCancel(r.ctx)
 		cancel()
-		assert.Equal(t, context.Canceled, r.Shutdown(ended))
+		assert.ErrorIs(t, r.shutDownLosing(ended, "5 abandoned"), context.Canceled)
 		assert.Equal(t, handler.Stats{Accepted: 5, Abandoned: 5, Enabled: true}, r.Stats())
 	})
 }
@@ -104,7 +105,7 @@ func TestShutdownCancelsCallsBeforeItReportsAbandonedEvents(t *testing.T) {
 		}
 	}, func(r *rig) {
 		r.at(0, job{id: "running", takes: time.Hour}, job{id: "behind", key: "k"})
-		assert.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		_ = r.shutDownLosing(r.endsAt(time.Second), "1 abandoned")
 		assert.Equal(t, handler.Abandoned, r.results["behind"].Outcome)
 	})
 }
@@ -120,9 +121,9 @@ func TestASecondShutdownWaitsForAHookThatIsRunning(t *testing.T) {
 		}
 	}, func(r *rig) {
 		r.at(0, job{id: "old"}, job{id: "new"})
-		assert.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		assert.Equal(t, context.Canceled, r.Shutdown(r.endsAt(time.Second)), "nothing is lost")
 		require.NoError(t, r.Shutdown(r.ctx))
-		assert.Equal(t, map[string]handler.Outcome{"old": handler.Superseded, "new": handler.Abandoned}, r.outcomes())
+		assert.Equal(t, map[string]handler.Outcome{"old": handler.Superseded, "new": handler.Handled}, r.outcomes())
 	})
 }
 
@@ -152,7 +153,7 @@ func TestShutdownReturnsAtItsDeadlineHoweverLongTheStagesTake(t *testing.T) {
 		start := time.Now()
 		ctx, cancel := context.WithTimeout(t.Context(), 50*ms)
 		defer cancel()
-		assert.Equal(t, context.DeadlineExceeded, h.Shutdown(ctx))
+		assert.ErrorIs(t, h.Shutdown(ctx), context.DeadlineExceeded)
 		assert.Equal(t, 50*ms, time.Since(start))
 		assert.GreaterOrEqual(t, abandoned.Load(), int64(99))
 		time.Sleep(time.Hour)
@@ -170,7 +171,7 @@ func TestAnAbandonedCallIsNotReportedAsAFailure(t *testing.T) {
 		}
 	}, func(r *rig) {
 		r.at(0, job{id: "running", takes: time.Hour}, job{id: "behind", key: "k"})
-		require.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		_ = r.shutDownLosing(r.endsAt(time.Second), "1 abandoned")
 		assert.Equal(t, handler.Abandoned, r.results["running"].Outcome)
 		assert.Empty(t, r.Status().Failures)
 	})

@@ -3,12 +3,10 @@ package handler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/sluice/sluice/flux"
-	"github.com/sluice/sluice/handler/internal/gate"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -20,7 +18,7 @@ type insideKey struct{ handler *core }
 
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
-		s.run = newRun(ctx, c, c.props.MaxPendingPerPartition)
+		s.run = newRun(ctx, c, c.props.maxPendingPerPartition())
 		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
 			s.run.gate.Open(nil, down)
 		}))
@@ -33,20 +31,12 @@ func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 	r := s.run
 	logged := r.log.Enabled(slog.LevelDebug)
 	e.Pinned = logged
-	again, err := r.gate.Offer(e, gate.Patience{AtLimits: canWait, ForBacklog: canWait})
-	for again != nil {
-		var gaveUp error
-		// A hook may be the very thing that holds up a backlog, so it does not wait for one.
-		if !errors.Is(err, gate.ErrBacklog) || ctx.Value(insideKey{r.core}) == nil {
-			e.Delayed = true
-			gaveUp = scheduler.Await(s.onClock(ctx), again)
-		}
-		if again, err = r.gate.Offer(e, gate.Patience{AtLimits: true}); again != nil && gaveUp != nil {
-			return r.refuse(e, gaveUp)
-		}
+	var await func(<-chan struct{}) error
+	if canWait {
+		await = func(done <-chan struct{}) error { return s.await(ctx, done) }
 	}
-	if err != nil {
-		return r.refuse(e, refusal(err))
+	if err := r.gate.Offer(e, await, func() bool { return ctx.Value(insideKey{r.core}) != nil }); err != nil {
+		return r.refuse(e, err)
 	}
 	if logged {
 		r.log.About(e, slog.LevelDebug, "emitted event")
@@ -54,39 +44,44 @@ func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 	return nil
 }
 
-var errPartitionFull = fmt.Errorf("%w: the partition has reached MaxPendingPerPartition", ErrFull)
-
-// refusal is the error that a publisher gets for one of the gate's.
-func refusal(err error) error {
-	switch {
-	case errors.Is(err, gate.ErrClosed):
-		return ErrClosed
-	case errors.Is(err, gate.ErrPartitionFull):
-		return errPartitionFull
-	}
-	return ErrFull
+// beginRound drains the run while it goes on accepting. The channel is closed once all
+// that it has accepted so far has been reported.
+func (s emitSource) beginRound() <-chan struct{} {
+	r := s.run
+	r.mu.Lock()
+	done := r.ledger.Round()
+	r.drainAndUnlock(true)
+	return done
 }
 
 // beginShutdown is the part of Shutdown that does not wait.
 func (s emitSource) beginShutdown() {
-	r := s.run
-	r.mu.Lock()
-	r.ledger.LiftLimits()
-	r.gate.CloseLocked()
-	r.gate.ResumeAndUnlock()
+	s.run.mu.Lock()
+	s.run.drainAndUnlock(false)
 }
 
 func (s emitSource) shutDown(ctx context.Context) error {
 	r := s.run
 	s.beginShutdown()
-	err := scheduler.Await(s.onClock(ctx), r.ending.Done)
-	if err == nil {
-		return nil
+	var late error
+	if cause := s.await(ctx, r.done); cause != nil {
+		late = cmp.Or(ctx.Err(), cause)
+		r.mu.Lock()
+		r.late = cmp.Or(r.late, late)
+		r.mu.Unlock()
+		// Cancelling the stages takes time for every key, and the caller has none left.
+		defer r.inBackground(func(context.Context) { r.abort(cause) })
+		r.end(cause)
 	}
-	// Cancelling the stages takes time for every key, and the caller has none left.
-	defer r.inBackground(func(context.Context) { r.abort(err) })
-	r.end(err)
-	return cmp.Or(ctx.Err(), err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.loss != nil && r.late != nil:
+		return fmt.Errorf("%w: %w", r.loss, r.late)
+	case r.loss != nil || r.stage == stopped:
+		return r.loss
+	}
+	return late
 }
 
 // state is Running even if the handler is disabled.
@@ -95,18 +90,18 @@ func (s emitSource) state() State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.ending.Over:
+	case r.stage == stopped:
 		return Stopped
-	case r.gate.ClosedLocked():
+	case r.ledger.Draining() || r.stage != running:
 		return Draining
 	}
 	return Running
 }
 
-// onClock gives ctx the handler's clock if it has none, so that a wait with a
-// plain context drives virtual time, and does not hang beside it.
-func (s emitSource) onClock(ctx context.Context) context.Context {
-	return withFallback{ctx, s.run.ctx}
+// await gives ctx the handler's clock if it has none, so that a wait with a plain context
+// drives virtual time, and does not hang beside it.
+func (s emitSource) await(ctx context.Context, done <-chan struct{}) error {
+	return scheduler.Await(withFallback{ctx, s.run.ctx}, done)
 }
 
 // withFallback is a context that looks in a second one for the values that it lacks.
@@ -148,22 +143,23 @@ func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
 func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.Open(source, s.down) }
 
 func (s fluxSource) OnNext(e *event) {
-	s.run.mu.Lock()
-	s.run.gate.AcceptAndUnlock(e)
+	r := s.run
+	r.mu.Lock()
+	if r.stage == running {
+		r.gate.AcceptAndUnlock(e)
+		return
+	}
+	r.ledger.Accept(e) // A Flux may still send what it was asked for.
+	r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(r.cause, nil)})
 }
 
+// OnError is passed on once all that was accepted has been handled.
 func (s fluxSource) OnError(err error) {
 	r := s.run
 	r.mu.Lock()
+	r.sourceErr = err
 	r.gate.ForgetSourceLocked()
-	r.mu.Unlock()
-	r.abort(err)
+	r.drainAndUnlock(false)
 }
 
-func (s fluxSource) OnComplete() {
-	r := s.run
-	r.mu.Lock()
-	r.gate.ForgetSourceLocked()
-	r.gate.CloseLocked()
-	r.gate.ResumeAndUnlock()
-}
+func (s fluxSource) OnComplete() { s.OnError(nil) }

@@ -13,6 +13,10 @@ type Stats struct {
 	Abandoned  int64
 	// Pending counts the accepted events that have no outcome yet.
 	Pending int64
+	// KeptFailed counts the pending events that are kept because calls for their keys have
+	// failed, until they have an outcome. KeptDisabled counts those that are kept only
+	// until the handler is enabled.
+	KeptFailed, KeptDisabled int64
 	// Refused counts the events that were not accepted.
 	Refused int64
 	// Retries counts the calls of Handle that were not an event's first.

@@ -9,24 +9,38 @@ import (
 // Events are named as they are in the log: by Config.LogIdentifier, or by their keys.
 type Status struct {
 	State State
-	// OldestPending is the age of the event that has waited longest for its outcome,
-	// and OldestEvent is its name. The age is counted as lag is, so it includes the
-	// quiet period. Both are zero if no event is pending.
+	// OldestPending is how long a key has been owed a call, at most: the age of the first
+	// event of its burst. OldestEvent names the event that now stands for that burst. The
+	// age is counted as lag is, so it includes the quiet period. Both are zero if no event
+	// is pending.
 	OldestPending time.Duration
 	OldestEvent   string
-	// BusyWorkers is how many calls of Handle are running. Workers is how many can
-	// run at once, or 0 if the Config has a Scheduler, whose size is not known.
+	// Lag is how far behind the handler is: the greatest age of a pending event, leaving out
+	// the time that it was kept, or the handler disabled, and the events that it superseded.
+	Lag time.Duration
+	// KeptFailed and KeptDisabled are as in [Stats]. OldestKept is OldestPending for those
+	// events alone, and KeptErr is the latest error for which one was kept, if KeptFailed
+	// is not 0.
+	KeptFailed, KeptDisabled int
+	OldestKept               time.Duration
+	KeptErr                  error
+	// Full means that the buffer is full, or that an Emit is waiting for its partition.
+	Full bool
+	// LastRefusal has the Err, Time and Age of the latest refusal, if there has been one.
+	LastRefusal Failure
+	// BusyWorkers is how many calls of Handle are running. Workers is how many can run at
+	// once, or 0 if the Config has a Scheduler that is not a *scheduler.Pool.
 	BusyWorkers int
 	Workers     int
 	// Calls has the five calls of Handle that have been running longest, longest first.
 	Calls []Call
 	// Failures has the ten latest calls of Handle that failed, latest first.
 	Failures []Failure
-	// MaxAllowedLag is the property of that name. A handler is behind if OldestPending
+	// MaxAllowedLag is the property of that name. A handler is behind if Lag
 	// is greater, and stuck if a call has been running for longer.
 	MaxAllowedLag time.Duration
 	// CatchUpKeys is for how many keys the handler keeps the last event while it is
-	// disabled. If it is 0, disabling the handler loses events.
+	// disabled. If it is 0, a disabled handler skips events.
 	CatchUpKeys int
 	// Source is zero unless the handler is a Kafka consumer's.
 	Source SourceStatus
@@ -52,7 +66,7 @@ const (
 	Running State = iota + 1
 	// Disabled means that it accepts events, but has been switched off.
 	Disabled
-	// Draining means that Shutdown has been called, and some event has no outcome yet.
+	// Draining means that it is being shut down, and some event has no outcome yet.
 	Draining
 	// Stopped means that it has been shut down, and every event has its outcome.
 	Stopped
@@ -79,7 +93,7 @@ type Failure struct {
 	Event string
 	// Attempt is 1 for an event's first call.
 	Attempt int
-	// Final means that there is no retry, so that the event has Failed.
+	// Final means that there is no retry and no revisit, so that the event has Failed.
 	Final bool
 	Err   error
 	// Time is when the call ended, and Age is how long ago that was, by the handler's clock.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -18,14 +19,14 @@ import (
 
 func TestStatusFollowsTheHandlersLife(t *testing.T) {
 	withRig(t, nil, func(r *rig) {
-		assert.Equal(t, handler.Status{State: handler.Running, Workers: 20, MaxAllowedLag: 10 * time.Second}, r.Status())
+		assert.Equal(t, handler.Status{State: handler.Running, Workers: 20, MaxAllowedLag: 10 * time.Second, CatchUpKeys: math.MaxInt}, r.Status())
 		r.at(0, job{id: "A", takes: time.Minute})
 		r.at(time.Second)
 		require.NoError(t, r.switches.Disable("jobs"))
 		assert.Equal(t, "disabled", r.Status().State.String())
 		scheduler.AfterFunc(r.ctx, time.Second, func(context.Context) { assert.Equal(t, "draining", r.Status().State.String()) })
 		require.NoError(t, r.Shutdown(r.ctx))
-		assert.Equal(t, handler.Status{State: handler.Stopped, Workers: 20, MaxAllowedLag: 10 * time.Second}, r.Status())
+		assert.Equal(t, handler.Status{State: handler.Stopped, Workers: 20, MaxAllowedLag: 10 * time.Second, CatchUpKeys: math.MaxInt}, r.Status())
 	})
 }
 
@@ -42,7 +43,7 @@ func TestStatusNamesTheOldestEventAndTheLongestCalls(t *testing.T) {
 		assert.Equal(t, "p1", status.OldestEvent)
 		assert.Equal(t, 29100*ms, status.OldestPending)
 		assert.Equal(t, 7, status.BusyWorkers)
-		assert.Zero(t, status.Workers)
+		assert.Equal(t, 7, status.Workers)
 		require.Len(t, status.Calls, 5)
 		for i, c := range status.Calls {
 			assert.Equal(t, handler.Call{Event: fmt.Sprint("p", i+1), Attempt: 1, Duration: time.Duration(29-i) * time.Second}, c)
@@ -56,14 +57,16 @@ func TestStatusShowsACallThatIgnoresBeingAbandoned(t *testing.T) {
 		c.Handle = func(ctx context.Context, j job) error { return handle(context.WithoutCancel(ctx), j) }
 	}, func(r *rig) {
 		r.at(0, job{id: "stubborn", takes: time.Hour})
-		require.Error(t, r.Shutdown(r.endsAt(time.Second)))
+		_ = r.shutDownLosing(r.endsAt(time.Second), "1 still in a call")
 		assert.Equal(t, handler.Draining, r.Status().State)
 		assert.Equal(t, []handler.Call{{Event: "stubborn", Attempt: 1, Duration: time.Second}}, r.Status().Calls)
 	})
 }
 
 func TestStatusHasTheLatestFailures(t *testing.T) {
-	withRig(t, func(c *handler.Config[job]) { c.Properties.RetryCount, c.Properties.Backoff = 1, 0 }, func(r *rig) {
+	withRig(t, func(c *handler.Config[job]) {
+		c.Properties.RetryCount, c.Properties.Backoff, c.Properties.RevisitAfter = 1, 0, 0
+	}, func(r *rig) {
 		start := scheduler.Now(r.ctx)
 		for i := range 8 {
 			r.at(time.Duration(i)*time.Second, job{id: fmt.Sprint(i), fails: 99})

@@ -57,6 +57,12 @@ func NewBounded(workers int, opts ...Option) *Pool {
 	return (*Pool)(env.NewPool(limits))
 }
 
+// Workers returns how many tasks the pool can run at once under ctx, which for a pool
+// that is sized by cores depends on whether time is virtual.
+func (p *Pool) Workers(ctx context.Context) int {
+	return (*env.Pool)(p).Limits().MaxWorkers(env.RuntimeOf(ctx).Cores())
+}
+
 // Schedule queues task and returns without waiting. If the pool is at its
 // [QueueCap], the error matches [ErrRejected].
 func (p *Pool) Schedule(ctx context.Context, task func(context.Context)) error {

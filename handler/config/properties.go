@@ -26,6 +26,7 @@ func propertiesOf(p *handler.Properties) []property {
 		{"backoff", "default-backoff-millis", into(&p.Backoff, parseDuration)},
 		{"max-backoff", "", into(&p.MaxBackoff, parseDuration)},
 		{"attempt-timeout", "", into(&p.AttemptTimeout, parseDuration)},
+		{"revisit-after", "", into(&p.RevisitAfter, parseDuration)},
 		{"workers-per-core", "handler-thread-per-core", into(&p.WorkersPerCore, parseInt)},
 		{"buffer-size", "backpressure-buffer-size", into(&p.BufferSize, parseInt)},
 		{"queue-cap", "handler-queue-cap", into(&p.QueueCap, parseInt)},

@@ -22,7 +22,7 @@ type Config[E any] struct {
 	// ten times DebounceTime, since a key that is never handled would hold back its
 	// partition's commits for good. With no Timestamp, lag is counted from the
 	// record's. The Source has the limits, so MaxPending, MaxPendingPerPartition,
-	// QueueCap, BufferSize and CatchUpKeys are not used. The emitted context that
+	// QueueCap, BufferSize and CatchUpKeys are not used. Nor is RevisitAfter. The emitted context that
 	// Context is given has the values of the record's Context, and [RecordFrom] finds
 	// the record in it.
 	Handler handler.Config[E]
@@ -76,6 +76,7 @@ func (c *Config[E]) properties() *handler.Properties {
 	}
 	// Records that the handler held back would keep a flush from reaching it.
 	props.MaxPending, props.QueueCap = math.MaxInt, math.MaxInt
+	props.RevisitAfter = 0          // A record that fails becomes a dead letter.
 	props.CatchUpKeys = math.MaxInt // Kept events count towards Source.MaxRecords.
 	if c.SkipWhileDisabled {
 		props.CatchUpKeys = 0

@@ -38,6 +38,11 @@ func newGroup(name string) *group {
 			nil, prometheus.Labels{"handler": name, "outcome": o.String()})
 		return sum{desc, prometheus.CounterValue, of}
 	}
+	kept := func(reason string, of func(handler.Stats) int64) sum {
+		desc := prometheus.NewDesc(prefix+"kept_events", "Pending events that are kept, after failures or until the handler is enabled.",
+			nil, prometheus.Labels{"handler": name, "reason": reason})
+		return sum{desc, prometheus.GaugeValue, of}
+	}
 	calls := func(result string) prometheus.Histogram {
 		return prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:        prefix + "call_duration_seconds",
@@ -57,6 +62,8 @@ func newGroup(name string) *group {
 			counter("refusals_total", "Events that were refused.", func(s handler.Stats) int64 { return s.Refused }),
 			counter("retries_total", "Calls of Handle that were not an event's first.", func(s handler.Stats) int64 { return s.Retries }),
 			gauge("pending_events", "Accepted events that have no outcome yet.", func(s handler.Stats) int64 { return s.Pending }),
+			kept("failed", func(s handler.Stats) int64 { return s.KeptFailed }),
+			kept("disabled", func(s handler.Stats) int64 { return s.KeptDisabled }),
 			gauge("live_partitions", "Partitions that are in memory.", func(s handler.Stats) int64 { return s.Partitions }),
 			gauge("live_debounce_keys", "Debounce keys that are in memory.", func(s handler.Stats) int64 { return s.DebounceKeys }),
 		},

@@ -3,10 +3,25 @@ package clock
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/sluice/sluice/scheduler"
 )
+
+// Never is a time that does not come.
+const Never time.Duration = math.MaxInt64
+
+// Add is t + d, or Never if that would overflow. d must not be negative.
+func Add(t, d time.Duration) time.Duration { return t + min(d, Never-max(t, 0)) }
+
+// Scale is d times factor, or Never if that would overflow.
+func Scale(d time.Duration, factor float64) time.Duration {
+	if scaled := float64(d) * factor; scaled < float64(Never) {
+		return time.Duration(scaled)
+	}
+	return Never
+}
 
 // A Clock tells the time since a run began, which is cheaper to read and smaller to
 // store than a time.Time.
@@ -16,44 +31,35 @@ type Clock struct {
 }
 
 // New starts a Clock.
-func New(ctx context.Context) Clock { return Clock{ctx, scheduler.Now(ctx)} }
+func New(ctx context.Context) *Clock { return &Clock{ctx, scheduler.Now(ctx)} }
 
 // Elapsed is the time since New.
 func (c *Clock) Elapsed() time.Duration { return scheduler.Since(c.ctx, c.began) }
 
-// Arrival starts a quiet period when its event was emitted, however late a rail
-// subscribes to the partition. An event that was delayed waits in full from now (the
-// zero time), as newer events of its key may be close behind it.
-func (c *Clock) Arrival(emitted time.Duration, delayed bool) time.Time {
-	if delayed {
-		return time.Time{}
-	}
-	return c.began.Add(emitted)
-}
+// Time is when Elapsed is at.
+func (c *Clock) Time(at time.Duration) time.Time { return c.began.Add(at) }
 
-// An Alarm is a timer whose function may block, as it is called on a goroutine of its
-// own. That function must call stop before it sets the alarm again. The owner of the
-// Alarm provides the lock.
+// An Alarm rings at the earliest time that it has been set for. Its owner provides the lock.
 type Alarm struct {
-	ctx   context.Context //nolint:containedctx // It has the real or the virtual clock.
+	clock *Clock
 	ring  func()
-	timer *scheduler.Timer // nil unless it is set
+	timer *scheduler.Timer
+	at    time.Duration
 }
 
-// NewAlarm returns an Alarm that is not set.
-func NewAlarm(ctx context.Context, ring func()) Alarm { return Alarm{ctx: ctx, ring: ring} }
+// NewAlarm returns an Alarm that is not set. ring may block, and must call Stop before it
+// sets the alarm again.
+func (c *Clock) NewAlarm(ring func()) *Alarm { return &Alarm{clock: c, ring: ring, at: Never} }
 
-// IsSet reports whether Set has been called since Stop.
-func (a *Alarm) IsSet() bool { return a.timer != nil }
-
-// Set does nothing if the alarm is already set.
-func (a *Alarm) Set(after time.Duration) {
-	if a.timer != nil {
+// RingBy sets the alarm for at, unless it is set for earlier.
+func (a *Alarm) RingBy(at time.Duration) {
+	if at >= a.at {
 		return
 	}
-	ring := a.ring
-	a.timer = scheduler.AfterFunc(a.ctx, after, func(ctx context.Context) {
-		_ = scheduler.NewBounded(1).Schedule(ctx, func(context.Context) { ring() }) // It has no cap.
+	a.Stop()
+	a.at = at
+	a.timer = scheduler.AfterFunc(a.clock.ctx, at-a.clock.Elapsed(), func(ctx context.Context) {
+		_ = scheduler.NewBounded(1).Schedule(ctx, func(context.Context) { a.ring() }) // It has no cap.
 	})
 }
 
@@ -61,6 +67,6 @@ func (a *Alarm) Set(after time.Duration) {
 func (a *Alarm) Stop() {
 	if a.timer != nil {
 		a.timer.Stop()
-		a.timer = nil
+		a.timer, a.at = nil, Never
 	}
 }

@@ -4,6 +4,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/sluice/sluice/flux"
@@ -12,28 +13,24 @@ import (
 
 // The reasons for a refusal.
 var (
-	ErrClosed        = errors.New("the gate is closed")
-	ErrFull          = errors.New("the buffer is full")
-	ErrPartitionFull = errors.New("the partition is full")
-	ErrBacklog       = errors.New("a backlog is being delivered")
+	ErrClosed        = errors.New("handler: shut down")
+	ErrFull          = errors.New("handler: buffer is full")
+	errPartitionFull = fmt.Errorf("%w: the partition has reached MaxPendingPerPartition", ErrFull)
 )
 
 // Config is what a Gate needs of its run.
 type Config struct {
-	Lock       *sync.Mutex
-	Ledger     *ledger.Ledger
-	Ending     *ledger.Ending
-	BufferSize int
+	Lock   *sync.Mutex
+	Ledger *ledger.Ledger
 	// InBackground runs a task that may block.
 	InBackground func(task func(context.Context))
-	// SupersedeAndUnlock and AbandonAndUnlock give an event that outcome.
-	SupersedeAndUnlock func(old, next *ledger.Event)
-	AbandonAndUnlock   func(*ledger.Event)
+	// ReportSuperseded is run there when the Ledger needs a reporter.
+	ReportSuperseded func(context.Context)
 }
 
-// The Gate is the head of the pipeline, and the one place where events are accepted,
-// whether they come from Emit or from a Flux. It passes them on one at a time, as the
-// limits and the demand from below allow. Its fields need the run's lock.
+// The Gate is the head of the pipeline. It accepts events, whether they come from Emit or
+// from a Flux, and passes them on one at a time, as the limits and the demand from below
+// allow. Its fields need the Lock.
 //
 // Whoever brings an event delivers it too, if nothing is ahead of it. Any backlog is
 // delivered in the background, or a publisher could be kept for as long as others
@@ -49,28 +46,13 @@ type Gate struct {
 	closed     bool // no more events are accepted
 	stopped    bool // no more are delivered either
 
-	room         ledger.Signal // for the calls of Emit that wait at the limits
-	backlogGone  ledger.Signal // for those that wait for a backlog
+	waiting      waiting       // the calls of Emit that wait at the limits
+	backlogGone  chan struct{} // for those that wait for a backlog
 	backlogAhead int           // how many events the first of those is still waiting for
 }
 
 // New returns a Gate that does nothing until it has been opened.
 func New(cfg Config) *Gate { return &Gate{Config: cfg, delivering: true} }
-
-// EndTurn lets the next publisher in. Call it before a user's function.
-func (g *Gate) EndTurn() { g.turn.end() }
-
-// ClosedLocked reports whether events are refused.
-func (g *Gate) ClosedLocked() bool { return g.closed }
-
-// StopLocked closes the gate, and ends delivery.
-func (g *Gate) StopLocked() {
-	g.CloseLocked()
-	g.stopped = true
-}
-
-// ForgetSourceLocked follows the end of the source.
-func (g *Gate) ForgetSourceLocked() { g.source = nil }
 
 // Open connects the gate to the stages below it. source is nil if events come from Emit.
 func (g *Gate) Open(source flux.Subscription, down flux.Subscriber[*ledger.Event]) {
@@ -82,108 +64,110 @@ func (g *Gate) Open(source flux.Subscription, down flux.Subscriber[*ledger.Event
 	g.stepDownAndUnlock()
 }
 
-// Patience is what a publisher will wait for. Emit waits once for a long backlog, so
-// that publishers cannot outrun the pipeline.
-type Patience struct{ AtLimits, ForBacklog bool }
+// EndTurn lets the next publisher in. Call it before a user's function.
+func (g *Gate) EndTurn() { g.turn.end() }
 
-// Offer accepts e, or returns why not. If the caller can wait, and waiting may help,
-// it also returns a channel that is closed when it is time to offer e again.
-func (g *Gate) Offer(e *ledger.Event, waits Patience) (again <-chan struct{}, err error) {
+// Offer accepts e, or returns why not. Given await, it waits at the limits. It then also
+// waits once for a long backlog, so that publishers cannot outrun the pipeline, unless
+// the caller is inside the handler and so may be the very thing that delays it.
+func (g *Gate) Offer(e *ledger.Event, await func(done <-chan struct{}) error, inside func() bool) error {
 	g.turn.take()
 	defer g.turn.end()
 	g.Lock.Lock()
-	if again, err = g.refusalLocked(e, waits); err != nil {
+	if await != nil && !g.closed && g.Ledger.Backlog() >= g.Ledger.BufferSize {
+		gone := g.backlogGoneLocked()
 		g.Lock.Unlock()
-		return again, err
+		if g.turn.end(); !inside() {
+			_ = await(gone) // Below the limits, even a publisher that has given up is not refused.
+			e.Quiet = ledger.FromEntry
+		}
+		g.turn.take()
+		g.Lock.Lock()
 	}
-	g.AcceptAndUnlock(e)
-	return nil, nil
+	switch err := g.refusalLocked(e); {
+	case err == nil:
+		g.AcceptAndUnlock(e)
+		return nil
+	case await == nil || g.closed:
+		g.Lock.Unlock()
+		return err
+	}
+	w := g.waiting.add(e)
+	g.Lock.Unlock()
+	g.turn.end()
+	return g.leave(w, await(w.answered))
 }
 
-func (g *Gate) refusalLocked(e *ledger.Event, waits Patience) (again <-chan struct{}, err error) {
-	switch l := g.Ledger; {
+func (g *Gate) refusalLocked(e *ledger.Event) error {
+	switch partitionFull := g.Ledger.PartitionFull(e); {
 	case g.closed:
-		return nil, ErrClosed
-	case l.PartitionFull(e.Keys.Partition):
-		if waits.AtLimits {
-			again = l.RoomIn(e.Keys.Partition)
-		}
-		return again, ErrPartitionFull
-	case l.Full():
-		if waits.AtLimits {
-			again = g.room.Wait()
-		}
-		return again, ErrFull
-	case waits.ForBacklog && l.Backlog() >= g.BufferSize:
-		if g.backlogAhead == 0 {
-			g.backlogAhead = l.Backlog()
-		}
-		return g.backlogGone.Wait(), ErrBacklog
+		return ErrClosed
+	case g.Ledger.KeptFor(e.Keys) != nil:
+		return nil
+	case partitionFull:
+		return errPartitionFull
+	case g.Ledger.Full():
+		return ErrFull
 	}
-	return nil, nil
+	return nil
+}
+
+func (g *Gate) backlogGoneLocked() <-chan struct{} {
+	if g.backlogGone == nil {
+		g.backlogGone, g.backlogAhead = make(chan struct{}), g.Ledger.Backlog()
+	}
+	return g.backlogGone
+}
+
+func (g *Gate) endBacklogWaitLocked() {
+	if g.backlogGone != nil {
+		close(g.backlogGone)
+		g.backlogGone = nil
+	}
 }
 
 // AcceptAndUnlock accepts e whatever the limits say.
 func (g *Gate) AcceptAndUnlock(e *ledger.Event) {
 	g.Ledger.Accept(e)
-	switch {
-	case g.Ending.Cause != nil: // A Flux may still send what it was asked for.
-		g.AbandonAndUnlock(e)
-	case g.delivering || !g.canDeliverLocked():
-		e.Delayed = true
+	if g.delivering || !g.canDeliverLocked() {
+		e.Quiet = ledger.FromEntry
 		g.ResumeAndUnlock()
-	default:
-		g.delivering = true
-		g.deliverAndUnlock()
-		g.Lock.Lock()
-		g.stepDownAndUnlock()
+		return
 	}
+	g.delivering = true
+	g.deliverAndUnlock()
+	g.Lock.Lock()
+	g.stepDownAndUnlock()
 }
 
-func (g *Gate) canDeliverLocked() bool { return !g.stopped && g.demand > 0 && g.Ledger.HasNext() }
+func (g *Gate) canDeliverLocked() bool { return !g.stopped && g.demand > 0 && g.Ledger.Backlog() > 0 }
 
 // drainedLocked reports whether all that is left to do is to complete.
-func (g *Gate) drainedLocked() bool {
-	l := g.Ledger
-	return g.closed && !g.stopped && l.Queued() == 0 && !l.HasNext()
-}
+func (g *Gate) drainedLocked() bool { return g.closed && !g.stopped && g.Ledger.AllEntered() }
 
 // deliverAndUnlock passes on one event. The caller must have set delivering.
 func (g *Gate) deliverAndUnlock() {
 	g.demand--
-	e, replaced := g.Ledger.Next()
-	if g.backlogAhead = max(g.backlogAhead-1, 0); g.backlogAhead == 0 {
-		g.backlogGone.Wake()
+	e := g.Ledger.Next()
+	if g.backlogAhead--; g.backlogAhead == 0 {
+		g.endBacklogWaitLocked()
 	}
-	if replaced != nil {
-		g.SupersedeAndUnlock(replaced, e)
-	} else {
-		g.Lock.Unlock()
-	}
+	g.Lock.Unlock()
 	g.down.OnNext(e)
 }
 
 // deliverBacklog runs in the background, with delivering set.
 func (g *Gate) deliverBacklog(context.Context) {
-	for {
-		g.Lock.Lock()
-		if g.drainedLocked() {
-			// This is the last chance for kept events, as shutting down does not wait for Enable.
-			g.Ledger.RecallForGood()
-		}
-		switch {
-		case g.canDeliverLocked():
-			g.deliverAndUnlock()
-		case g.drainedLocked():
-			g.stopped = true
-			g.Lock.Unlock()
-			g.down.OnComplete()
-			return
-		default:
-			g.stepDownAndUnlock()
-			return
-		}
+	for g.Lock.Lock(); g.canDeliverLocked(); g.Lock.Lock() {
+		g.deliverAndUnlock()
 	}
+	if !g.drainedLocked() {
+		g.stepDownAndUnlock()
+		return
+	}
+	g.stopped = true
+	g.Lock.Unlock()
+	g.down.OnComplete()
 }
 
 // stepDownAndUnlock ends a spell of delivering. The caller has nothing else to do, so
@@ -200,13 +184,15 @@ func (g *Gate) stepDownAndUnlock() {
 // ResumeAndUnlock follows any change that may have made room or work. It starts that
 // work in the background, since its caller may be a worker or a rail.
 func (g *Gate) ResumeAndUnlock() {
-	if g.Ledger.Admit(); !g.Ledger.Full() {
-		g.room.Wake()
-	}
+	g.Ledger.Admit()
+	g.acceptWaitingLocked()
 	deliver := !g.delivering && (g.canDeliverLocked() || g.drainedLocked())
 	g.delivering = g.delivering || deliver
-	source, more := g.source, g.grantLocked()
+	source, more, report := g.source, g.grantLocked(), g.Ledger.NeedsReporter()
 	g.Lock.Unlock()
+	if report {
+		g.InBackground(g.ReportSuperseded)
+	}
 	if deliver {
 		g.InBackground(g.deliverBacklog)
 	}
@@ -218,30 +204,31 @@ func (g *Gate) ResumeAndUnlock() {
 // grantLocked returns how many events the caller must request from the source. None
 // is asked for until those that have come are delivered.
 func (g *Gate) grantLocked() int64 {
-	l := g.Ledger
-	if g.delivering || g.closed || g.stopped || l.Queued() > 0 {
+	if g.delivering || g.closed || g.stopped || g.Ledger.Queued() > 0 {
 		return 0
 	}
-	if more := l.Grant(); g.source != nil {
+	if more := g.Ledger.Grant(); g.source != nil {
 		return int64(more)
 	}
 	return 0
 }
 
-// CloseLocked refuses all events from now on, those of a waiting Emit too.
+// CloseLocked refuses all events from now on, those of a waiting Emit too. The gate
+// completes once every pending event has entered the pipeline.
 func (g *Gate) CloseLocked() {
 	g.closed = true
-	g.room.Wake()
-	g.backlogGone.Wake()
-	g.Ledger.WakeAll()
+	g.endBacklogWaitLocked()
+	g.waiting.refuseAll()
 }
 
-// CatchUp follows the enabling of the handler.
-func (g *Gate) CatchUp() {
-	g.Lock.Lock()
-	g.Ledger.Recall()
-	g.ResumeAndUnlock()
+// StopLocked closes the gate, and ends delivery.
+func (g *Gate) StopLocked() {
+	g.CloseLocked()
+	g.stopped = true
 }
+
+// ForgetSourceLocked follows the end of the source.
+func (g *Gate) ForgetSourceLocked() { g.source = nil }
 
 // Request implements flux.Subscription.
 func (g *Gate) Request(n int64) {

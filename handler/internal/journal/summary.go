@@ -30,9 +30,9 @@ type warning struct {
 type summariser struct {
 	mu        sync.Mutex
 	windowEnd time.Time
-	tallies   []tally // one for each message
-	alarm     clock.Alarm
-	openRuns  int // With none, no alarm is set, and a summary waits for the next warning.
+	tallies   []tally      // one for each message
+	alarm     *clock.Alarm // nil unless a summary is waiting
+	openRuns  int          // With none, no alarm is set, and a summary waits for the next warning.
 }
 
 type tally struct {
@@ -57,9 +57,9 @@ func (s *summariser) add(ctx context.Context, w warning, write func([]warning)) 
 		t.written++
 		return append(due, w)
 	}
-	if t.suppressed++; s.openRuns > 0 && !s.alarm.IsSet() {
-		s.alarm = clock.NewAlarm(ctx, func() { write(s.endWindow(scheduler.Now(ctx))) })
-		s.alarm.Set(s.windowEnd.Sub(now))
+	if t.suppressed++; s.openRuns > 0 && s.alarm == nil {
+		s.alarm = clock.New(ctx).NewAlarm(func() { write(s.endWindow(scheduler.Now(ctx))) })
+		s.alarm.RingBy(s.windowEnd.Sub(now))
 	}
 	return due
 }
@@ -81,7 +81,10 @@ func (s *summariser) nextWindowLocked(now time.Time) []warning {
 }
 
 func (s *summariser) summariesLocked() (summaries []warning) {
-	s.alarm.Stop()
+	if s.alarm != nil {
+		s.alarm.Stop()
+		s.alarm = nil
+	}
 	for i := range s.tallies {
 		if t := &s.tallies[i]; t.suppressed > 0 {
 			summaries = append(summaries, warning{t.last.message, append(t.last.attrs, slog.Int("count", t.suppressed))})

@@ -1,140 +1,196 @@
-// Package ledger knows where each accepted event is, and when there is room for more.
+// Package ledger knows where each accepted event is, when there is room for more, and
+// when a kept event is due. It is plain state: it takes no lock, reads no clock and
+// calls nobody.
 package ledger
 
-// A Ledger follows each event of a run from its acceptance to its outcome, and keeps
-// its parts in step as the event moves. As an outcome is given only by taking an event
-// off the pending list, each gets exactly one, wherever it is when the run ends.
-//
-// A Ledger and its parts are plain state. They take no lock, and call nobody.
+import (
+	"hash/maphash"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluice/sluice/handler/internal/container"
+)
+
+// Settings are mostly the handler's properties of the same names.
+type Settings struct {
+	MaxPending, QueueCap, BufferSize, CatchUpKeys int
+	MaxPendingPerPartition                        int // 0 for no limit
+	RevisitAfter                                  time.Duration
+
+	Reports bool   // there is an OnOutcome
+	Seed    uint64 // for the jitter of revisits
+}
+
+// A Ledger follows each event of a run from its acceptance until its outcome has been
+// reported. An outcome is given only by taking an event off the pending list, so each
+// gets exactly one, wherever it is when the run ends.
 type Ledger struct {
-	counts     *Counts
-	pending    pendingEvents
-	limits     limits
-	partitions partitionLimit
-	catchUp    catchUp
+	Settings
+	counts   *Counts
+	pending  pendingEvents
+	accepted uint64
+
+	queued  container.Queue[*Event] // for the pipeline, with the buffered ones at the end
+	express container.Queue[*Event] // for the pipeline too, whatever the limits say
+
+	limits
+	keeping
+	reports
+	index *index // nil unless it has been needed lately
+
+	draining bool // nothing more is kept
+	hurried  bool // there are no more quiet periods
 }
 
 // New returns an empty Ledger that adds to counts.
-func New(props Limits, counts *Counts) Ledger {
-	return Ledger{counts: counts, limits: limits{props: props}, partitions: partitionLimit{limit: props.MaxPendingPerPartition},
-		catchUp: catchUp{limit: props.CatchUpKeys}}
+func New(settings Settings, counts *Counts) *Ledger {
+	l := &Ledger{Settings: settings, counts: counts}
+	l.hashSeed = maphash.MakeSeed()
+	l.random = rand.New(rand.NewPCG(settings.Seed, 0)) //nolint:gosec // It is for jitter.
+	return l
 }
 
-// Accept makes the handler answerable for e.
+// Accept makes the handler answerable for e. If its key has a kept event, e takes the
+// place of that.
 func (l *Ledger) Accept(e *Event) {
 	l.counts.Accepted++
-	l.pending.add(e)
-	l.Move(e, Queued)
-	l.limits.buffered++
-	l.limits.admit()
-}
-
-// Backlog is how many queued events the limits have admitted.
-func (l *Ledger) Backlog() int { return l.pending.queued - l.limits.buffered }
-
-// HasNext reports whether Next has an event.
-func (l *Ledger) HasNext() bool { return l.Backlog() > 0 || len(l.catchUp.returning) > 0 }
-
-// Next moves an event into the pipeline, and returns it. If it takes the place of a
-// kept event, that is returned too, and the caller must supersede it.
-func (l *Ledger) Next() (e, replaced *Event) {
-	if e = l.catchUp.next(); e == nil {
-		e = l.pending.dequeue()
-		replaced = l.catchUp.note(e)
+	l.accepted++
+	e.number, e.Since, e.Place = l.accepted, e.Emitted, Queued
+	l.pending.insert(e, nil)
+	l.occupied++
+	l.buckets[e.bucket]++
+	l.unreported++
+	replaced := l.KeptFor(e.Keys)
+	if l.index != nil {
+		l.index.add(e)
 	}
-	l.Move(e, InPipeline)
-	return e, replaced
+	if replaced != nil {
+		if l.Supersede(replaced, e); l.granted == 0 {
+			l.express.Push(e) // It has the room of the kept event, and its key has nothing in the buffer.
+			return
+		}
+	}
+	l.queued.Push(e)
+	l.buffered++
+	l.Admit()
 }
 
-// Keep sets e aside until the handler is enabled, and reports whether there was room.
-func (l *Ledger) Keep(e *Event) bool {
-	if !l.catchUp.reserve(e) {
+// Pending counts the accepted events that have no outcome.
+func (l *Ledger) Pending() (n int) {
+	for range l.pending.all() {
+		n++
+	}
+	return n
+}
+
+// Queued is how many events have not been passed to the pipeline.
+func (l *Ledger) Queued() int { return l.queued.Len() + l.express.Len() }
+
+// Backlog is how many of those the limits have admitted.
+func (l *Ledger) Backlog() int { return l.Queued() - l.buffered }
+
+// Next moves an event of the backlog into the pipeline, and returns it.
+func (l *Ledger) Next() *Event {
+	from := &l.queued
+	if l.express.Len() > 0 {
+		from = &l.express
+	}
+	e := from.Pop()
+	if e.Place == Queued { // A marker has no place.
+		e.Place = InPipeline
+	}
+	if l.hurried {
+		e.Quiet = NoQuiet
+	}
+	return e
+}
+
+// Move changes the place of a pending event.
+func (l *Ledger) Move(e *Event, to Place) {
+	l.countIn(e.Place, -1)
+	l.countIn(to, +1)
+	e.Place = to
+}
+
+func (l *Ledger) countIn(place Place, change int) {
+	switch place {
+	case AwaitingWorker:
+		l.awaitingWorker += change
+	case Kept:
+		l.kept += change
+	}
+}
+
+func isPending(e *Event) bool { return e.Place != Unaccepted && e.Place != Finished }
+
+// Finish gives e its outcome, after which the caller owes a call of Reported. It returns
+// false if e already has one, or was never accepted.
+func (l *Ledger) Finish(e *Event, outcome Outcome) bool {
+	if !isPending(e) {
 		return false
 	}
-	e.Attempts, e.Group, e.Delayed = nil, nil, false // It has had its quiet period.
-	l.Move(e, Kept)
-	return true
-}
-
-// RecordOutcome reports false if e already has an outcome, or was never accepted.
-func (l *Ledger) RecordOutcome(e *Event, outcome Outcome) bool {
-	if e.Place == Finished || e.Place == Unaccepted {
-		return false
-	}
-	l.pending.remove(e)
-	l.catchUp.forget(e)
-	l.Move(e, Finished)
 	l.counts.Outcomes[outcome]++
+	l.pending.remove(e)
+	l.occupied--
+	l.buckets[e.bucket]--
+	l.stopKeeping(e)
+	l.Move(e, Finished)
+	l.unindex(e)
 	return true
 }
 
-// Abandon records that outcome for every event that is not in a call, and returns them.
+// Supersede finishes old, and passes on to next what old was owed. If old must be
+// reported, it waits for TakeSuperseded. It returns false as Finish does.
+func (l *Ledger) Supersede(old, next *Event) bool {
+	if !isPending(old) {
+		return false
+	}
+	if old.Since < next.Since {
+		next.Since = old.Since
+		l.pending.remove(next)
+		l.pending.insert(next, old)
+	}
+	if old.reserved && !next.reserved {
+		old.reserved, next.reserved = false, true
+	}
+	if l.Finish(old, Superseded); l.Reports {
+		l.superseded.Push(Supersession{old, next, old.number})
+		l.occupied++ // It is still in memory, so a slow OnOutcome must hold up the intake.
+	} else {
+		l.Reported(old)
+	}
+	return true
+}
+
+// Drain begins the end: it lets the buffer in, recalls the kept events, and keeps no
+// more. Completing the pipeline ends its quiet periods. That has to wait if more events
+// will enter, and then a marker is sent to end each of them.
+func (l *Ledger) Drain(now time.Duration, enabled, stillAccepting bool) {
+	l.draining, l.buffered = true, 0
+	if !l.hurried && (stillAccepting || l.kept > 0) {
+		l.hurried = true
+		for e := range l.pending.all() {
+			if e.Place == InPipeline && e.Attempts == nil {
+				l.express.Push(&Event{Keys: e.Keys, Emitted: e.Emitted})
+			}
+		}
+	}
+	l.Recall(now, enabled)
+}
+
+// Draining reports whether Drain has been called.
+func (l *Ledger) Draining() bool { return l.draining }
+
+// AllEntered reports whether every pending event is in the pipeline.
+func (l *Ledger) AllEntered() bool { return l.Queued() == 0 && l.kept == 0 }
+
+// Abandon finishes every event that is not in a call, and returns them.
 func (l *Ledger) Abandon() (abandoned []*Event) {
-	l.catchUp, l.limits.buffered = catchUp{}, 0
+	l.queued, l.express, l.buffered = container.Queue[*Event]{}, container.Queue[*Event]{}, 0
 	for e := range l.pending.all() {
-		if e.Place != InCall && l.RecordOutcome(e, Abandoned) {
+		if e.Place != InCall && l.Finish(e, Abandoned) {
 			abandoned = append(abandoned, e)
 		}
 	}
 	return abandoned
-}
-
-// Move changes the place of e, and with it the counts that the limits depend on.
-func (l *Ledger) Move(e *Event, to Place) {
-	if e.Place == AwaitingWorker {
-		l.limits.awaitingWorker--
-	}
-	if to == AwaitingWorker {
-		l.limits.awaitingWorker++
-	}
-	if to.active() != e.Place.active() {
-		change := -1
-		if to.active() {
-			change = +1
-		}
-		l.limits.active += change
-		l.partitions.add(e.Keys.Partition, change)
-	}
-	e.Place = to
-}
-
-// Full reports whether the buffer is full.
-func (l *Ledger) Full() bool { return l.limits.full() }
-
-// Admit lets as many buffered events in as the limits allow.
-func (l *Ledger) Admit() { l.limits.admit() }
-
-// Grant returns how many more events may enter.
-func (l *Ledger) Grant() int { return l.limits.grant() }
-
-// LiftLimits lets in all that is buffered.
-func (l *Ledger) LiftLimits() { l.limits.lifted = true }
-
-// PartitionFull reports whether a partition has reached MaxPendingPerPartition.
-func (l *Ledger) PartitionFull(partition string) bool { return l.partitions.full(partition) }
-
-// RoomIn returns a channel that is closed when a partition has room.
-func (l *Ledger) RoomIn(partition string) <-chan struct{} { return l.partitions.wait(partition) }
-
-// WakeAll closes all those channels.
-func (l *Ledger) WakeAll() { l.partitions.wakeAll() }
-
-// Queued is how many accepted events have not been passed to the pipeline.
-func (l *Ledger) Queued() int { return l.pending.queued }
-
-// Oldest returns the event that has been pending longest, or nil.
-func (l *Ledger) Oldest() *Event { return l.pending.oldest }
-
-// LatestOf returns the latest pending event that has the keys of e, if it is known.
-func (l *Ledger) LatestOf(e *Event) *Event { return l.catchUp.latestOf(e) }
-
-// Recall makes every kept event due back in the pipeline.
-func (l *Ledger) Recall() { l.catchUp.recall(&l.pending) }
-
-// RecallForGood is Recall, after which no event is kept.
-func (l *Ledger) RecallForGood() {
-	if !l.catchUp.closed {
-		l.catchUp.closed = true
-		l.Recall()
-	}
 }

@@ -1,111 +1,56 @@
 package ledger
 
-// Limits are the handler's properties of the same names.
-type Limits struct{ MaxPending, MaxPendingPerPartition, QueueCap, BufferSize, CatchUpKeys int }
+import "hash/maphash"
 
-// largestBatch is the most events that are granted entry at a time.
-const largestBatch = 64
+// largestGrant is the most events that are granted entry at a time.
+const largestGrant = 64
 
-// Limits applies MaxPending, QueueCap and BufferSize. It grants entry to the pipeline
-// in batches, since a Flux has to be asked for events before they come. An accepted
-// event that finds no entry granted is buffered.
+// limits applies MaxPending, QueueCap and BufferSize. It grants entry to the pipeline to
+// several events at a time, since a Flux has to be asked for events before they come. An
+// accepted event that finds no entry granted is buffered.
 type limits struct {
-	props  Limits
-	lifted bool // Shutdown has been called
-
-	active         int // accepted events that have no outcome and are not kept
-	buffered       int // those of them that have not been admitted to the pipeline
-	awaitingWorker int // those of them that wait for a worker, one at most in a partition
+	occupied       int // pending events, and superseded ones that wait to be reported
+	buffered       int // those that have not been admitted to the pipeline
+	awaitingWorker int // those that wait for a worker, one at most in a partition
 	granted        int // entries that are still unused
+
+	// buckets counts pending events by a hash of the partition key. That is far cheaper
+	// than a map, and nearly always shows that a partition is below its limit.
+	buckets  [256]int
+	hashSeed maphash.Seed
 }
 
-// grant returns how many more events may enter. It is 0 until the last batch is used up.
-func (l *limits) grant() int {
-	switch {
-	case l.granted > 0:
+// Grant returns how many more events may enter. It is 0 until the last grant is used up.
+func (l *Ledger) Grant() int {
+	if l.granted > 0 || l.awaitingWorker >= l.QueueCap {
 		return 0
-	case l.lifted:
-		l.granted = largestBatch
-	case l.awaitingWorker < l.props.QueueCap:
-		// A batch still comes in after QueueCap is reached, so it is kept small beside it.
-		batch := min(largestBatch, 1+l.props.QueueCap/256)
-		l.granted = max(min(batch, l.props.MaxPending-(l.active-l.buffered)), 0)
 	}
+	// What is granted still comes in after QueueCap is reached, so it is kept small beside it.
+	l.granted = max(min(largestGrant, 1+l.QueueCap/256, l.MaxPending-(l.occupied-l.buffered)), 0)
 	return l.granted
 }
 
-// admit lets as many buffered events into the pipeline as the limits allow.
-func (l *limits) admit() {
-	for l.buffered > 0 && (l.granted > 0 || l.grant() > 0) {
+// Admit lets as many buffered events into the pipeline as the limits allow.
+func (l *Ledger) Admit() {
+	for l.buffered > 0 && (l.granted > 0 || l.Grant() > 0) {
 		l.granted--
 		l.buffered--
 	}
 }
 
-func (l *limits) full() bool { return l.buffered >= l.props.BufferSize }
+// Full reports whether the buffer is full.
+func (l *Ledger) Full() bool { return l.buffered >= l.BufferSize }
 
-// A partitionLimit applies MaxPendingPerPartition. The zero value has no limit, and
-// keeps nothing.
-type partitionLimit struct {
-	limit  int
-	active shrinkingMap[string, int]
-	room   map[string]*Signal // for the partitions that an Emit is waiting for
-}
-
-func (p *partitionLimit) full(partition string) bool {
-	return p.limit > 0 && p.active.get(partition) >= p.limit
-}
-
-// add changes the count of a partition's active events.
-func (p *partitionLimit) add(partition string, change int) {
-	if p.limit == 0 {
-		return
+// PartitionFull reports whether the partition of e has reached MaxPendingPerPartition.
+// If there is such a limit, it must be asked before e is accepted.
+func (l *Ledger) PartitionFull(e *Event) bool {
+	if l.MaxPendingPerPartition == 0 {
+		return false
 	}
-	count := p.active.get(partition) + change
-	if count > 0 {
-		p.active.set(partition, count)
-	} else {
-		p.active.delete(partition)
+	e.bucket = uint8(maphash.String(l.hashSeed, e.Keys.Partition)) //nolint:gosec // Any byte of a hash will do.
+	if l.buckets[e.bucket] < l.MaxPendingPerPartition {
+		return false
 	}
-	if room := p.room[partition]; room != nil && count < p.limit {
-		room.Wake()
-		delete(p.room, partition)
-	}
-}
-
-// Wait returns a channel that is closed when the partition has room.
-func (p *partitionLimit) wait(partition string) <-chan struct{} {
-	if p.room == nil {
-		p.room = map[string]*Signal{}
-	}
-	if p.room[partition] == nil {
-		p.room[partition] = &Signal{}
-	}
-	return p.room[partition].Wait()
-}
-
-func (p *partitionLimit) wakeAll() {
-	for _, room := range p.room {
-		room.Wake()
-	}
-	p.room = nil
-}
-
-// A Signal wakes everyone who is waiting for it. It can be used again and again.
-type Signal struct{ woken chan struct{} }
-
-// Wait returns a channel that the next Wake closes.
-func (s *Signal) Wait() <-chan struct{} {
-	if s.woken == nil {
-		s.woken = make(chan struct{})
-	}
-	return s.woken
-}
-
-// Wake wakes those who are waiting.
-func (s *Signal) Wake() {
-	if s.woken != nil {
-		close(s.woken)
-		s.woken = nil
-	}
+	p := l.indexed().partitions.Get(e.Keys.Partition)
+	return p != nil && p.pending >= l.MaxPendingPerPartition
 }

@@ -1,0 +1,139 @@
+package handler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/clock"
+	"github.com/sluice/sluice/handler/internal/ledger"
+)
+
+var errHandleGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
+
+// call makes one call of Handle, unless the event no longer needs it.
+func (h *handling) call() {
+	r := h.run
+	started := r.clock.Elapsed()
+	if !h.prepare(started) {
+		return
+	}
+	call := r.beginCall(started, h)
+	if call == nil {
+		return
+	}
+	h.err = errHandleGoexit
+	defer h.conclude(call)
+	h.announce()
+	h.err = r.user.call(&call.Context, h.event)
+}
+
+func (f *functions) call(ctx context.Context, e *event) (err error) {
+	defer flux.Recover(&err)
+	return f.handle(ctx, e)
+}
+
+// prepare reports false if the handler was disabled while the event waited for its first worker.
+func (h *handling) prepare(now time.Duration) bool {
+	r := h.run
+	if h.err = nil; h.number == 0 && !r.toggle.enabled.Load() {
+		r.mu.Lock()
+		if !r.toggle.enabled.Load() && h.event.Place != ledger.Finished { // Enable may have looked for kept events just now.
+			h.skipOrKeepAndUnlock()
+			return false
+		}
+		r.mu.Unlock()
+	}
+	h.lag = r.hooks.lagOf(h.event, now)
+	return true
+}
+
+// beginCall returns nil if the events have been abandoned, or are about to be.
+func (r *run) beginCall(started time.Duration, handlings ...*handling) *ledger.Call {
+	call := &ledger.Call{Event: handlings[0].event, Started: started}
+	call.Context.Init(r.values, r.deadlineOfCall(started))
+	if r.ctx.Err() != nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.resumeAndUnlock()
+	if r.stage != running {
+		return nil
+	}
+	for _, h := range handlings {
+		a := h.event.Attempts
+		if a.Count++; a.Count == 1 {
+			a.Lag = h.lag
+		} else {
+			r.retries++
+		}
+		h.number = a.Count
+		r.ledger.Move(h.event, ledger.InCall)
+	}
+	call.Attempt = handlings[0].number
+	r.alarm.RingBy(r.calls.Begin(call))
+	if r.busyWorkers++; int64(r.busyWorkers) > r.knownWorkers.Load() {
+		r.knownWorkers.Store(int64(r.busyWorkers))
+	}
+	return call
+}
+
+// deadlineOfCall returns the zero time if there is none.
+func (r *run) deadlineOfCall(started time.Duration) time.Time {
+	deadline, limited := r.ctx.Deadline()
+	if timeout := r.props.AttemptTimeout; timeout > 0 {
+		if own := r.clock.Time(clock.Add(started, timeout)); !limited || own.Before(deadline) {
+			return own
+		}
+	}
+	return deadline
+}
+
+func (h *handling) announce() {
+	log := &h.run.log
+	log.About(h.event, slog.LevelInfo, "processing event", slog.Duration("lag", h.lag))
+	if h.lag > h.run.props.MaxAllowedLag && h.line != h.run.revisits {
+		log.About(h.event, slog.LevelWarn, "handler is lagging", slog.Duration("lag", h.lag))
+	}
+}
+
+// conclude tells the log and the observers how a call went for the event, and then records it.
+func (h *handling) conclude(call *ledger.Call) {
+	r, e := h.run, h.event
+	if ended := call.Context.End(context.Canceled, nil); h.err != nil && errors.Is(ended, context.DeadlineExceeded) {
+		h.err = fmt.Errorf("the call outlasted Properties.AttemptTimeout, which is %v: %w", r.props.AttemptTimeout, h.err)
+	}
+	defer h.record(call) // It is deferred in case a hook calls runtime.Goexit.
+	took := r.clock.Elapsed() - call.Started
+	if h.err == nil {
+		r.log.About(e, slog.LevelDebug, "processed event", slog.Duration("took", took))
+		if limit := r.props.DebounceTime; limit > 0 && took > limit {
+			r.log.About(e, slog.LevelWarn, "handler is too slow", slog.Duration("took", took))
+		}
+	}
+	r.hooks.observe(r.observers.all(), Attempt{Number: h.number, Lag: h.lag, Duration: took, Err: h.err})
+}
+
+func (h *handling) record(call *ledger.Call) {
+	r, e := h.run, h.event
+	cancelled := h.err != nil && r.ctx.Err() != nil
+	r.mu.Lock()
+	if r.calls.Running.Remove(call) {
+		r.busyWorkers--
+	}
+	switch e.Attempts.LastErr = h.err; {
+	case h.err == nil:
+		defer h.group.Release()
+		h.emitted = e
+		r.finishAndUnlock(e, result{outcome: Handled})
+	case r.stage != running || cancelled:
+		r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(cmp.Or(r.cause, whyCancelled(r.ctx)), h.err)})
+	default:
+		r.ledger.Move(e, ledger.InPipeline)
+		r.mu.Unlock()
+	}
+}

@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/handler/internal/container"
+)
+
+// reportsAtOnce is how many superseded events are taken for one use of the lock.
+const reportsAtOnce = 256
+
+// reports follows events until OnOutcome has returned.
+type reports struct {
+	unreported int // accepted events, pending or not
+	rounds     []*round
+
+	superseded container.Queue[Supersession]
+	reporting  bool // somebody is reporting those
+}
+
+// A Supersession is an event, and the one that took its place.
+type Supersession struct {
+	Old, Next *Event
+	number    uint64 // of Old, which may be reused as soon as it has been reported
+}
+
+// A round waits for the events that were accepted before it began.
+type round struct {
+	last uint64
+	owed int
+	done chan struct{}
+}
+
+// Unreported is how many accepted events are pending, or yet to be reported.
+func (l *Ledger) Unreported() int { return l.unreported }
+
+// Reported follows the report of an event's outcome.
+func (l *Ledger) Reported(e *Event) { l.reported(e.number) }
+
+func (l *Ledger) reported(number uint64) {
+	l.unreported--
+	if len(l.rounds) == 0 {
+		return
+	}
+	l.rounds = slices.DeleteFunc(l.rounds, func(r *round) bool {
+		if number <= r.last {
+			if r.owed--; r.owed == 0 {
+				close(r.done)
+			}
+		}
+		return r.owed == 0
+	})
+}
+
+// Round returns a channel that is closed once all the events so far have been reported.
+func (l *Ledger) Round() <-chan struct{} {
+	r := &round{l.accepted, l.unreported, make(chan struct{})}
+	if r.owed == 0 {
+		close(r.done)
+	} else {
+		l.rounds = append(l.rounds, r)
+	}
+	return r.done
+}
+
+// NeedsReporter reports whether the caller must see to a call of TakeSuperseded. There is
+// one reporter at a time, so an event is reported before the one that took its place is
+// reused.
+func (l *Ledger) NeedsReporter() bool {
+	needed := !l.reporting && l.superseded.Len() > 0
+	l.reporting = l.reporting || needed
+	return needed
+}
+
+// TakeSuperseded follows the report of the events that it returned last time, and returns
+// some more in the same slice. If there are none, the reporter has finished.
+func (l *Ledger) TakeSuperseded(reported []Supersession) []Supersession {
+	for _, s := range reported {
+		l.occupied--
+		l.reported(s.number)
+	}
+	taken := reported[:0]
+	for l.superseded.Len() > 0 && len(taken) < reportsAtOnce {
+		taken = append(taken, l.superseded.Pop())
+	}
+	l.reporting = len(taken) > 0
+	return taken
+}

@@ -1,0 +1,83 @@
+package handler
+
+import (
+	"log/slog"
+
+	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/handler/internal/ledger"
+)
+
+// This file has the ways in which a run tells what became of an event.
+
+func (r *run) refuse(e *event, err error) error {
+	r.mu.Lock()
+	r.refused++
+	r.mu.Unlock()
+	r.refusals.add(r.ctx, Failure{Err: err})
+	r.log.About(e, slog.LevelWarn, "refused event", journal.ErrorAttr(err))
+	return err
+}
+
+// finishAndUnlock gives e its outcome and reports it, unless it already has one.
+func (r *run) finishAndUnlock(e *event, res result) {
+	if !r.ledger.Finish(e, ledger.Outcome(res.outcome)) {
+		r.mu.Unlock()
+		return
+	}
+	if r.gate.LeftLocked(e.Keys); r.ledger.Draining() && !res.askedFor {
+		r.whileDraining[res.outcome]++
+	}
+	if r.user.onOutcome == nil {
+		r.reportedAndUnlock(e)
+		return
+	}
+	r.resumeAndUnlock()
+	defer func() {
+		r.mu.Lock()
+		r.reportedAndUnlock(e)
+	}()
+	r.hooks.report(e, res)
+}
+
+func (r *run) reportedAndUnlock(events ...*event) {
+	for _, e := range events {
+		r.ledger.Reported(e)
+	}
+	r.resumeAndUnlock()
+}
+
+// supersede is the Merge function of the debounce. It leaves OnOutcome to another
+// goroutine, since this one delivers the events of every key.
+func (r *run) supersede(old, next *event) *event {
+	if next.IsMarker() {
+		next.Group.Release()
+		return old
+	}
+	group := old.Group
+	r.mu.Lock()
+	reuse := r.ledger.Supersede(old, next) && r.user.onOutcome == nil && old.Reusable()
+	r.gate.LeftLocked(next.Keys)
+	r.resumeAndUnlock()
+	if group.Release(); reuse {
+		r.recycle(old)
+	}
+	return next
+}
+
+// reportSuperseded reports superseded events until there are none left. taken has those
+// that it has reported so far.
+func (r *run) reportSuperseded(taken []ledger.Supersession) {
+	report := func(s ledger.Supersession) {
+		if r.hooks.report(s.Old, result{outcome: Superseded, replacement: s.Next}); s.Old.Reusable() {
+			r.recycle(s.Old)
+		}
+	}
+	for {
+		r.mu.Lock()
+		taken = r.ledger.TakeSuperseded(taken)
+		if r.resumeAndUnlock(); len(taken) == 0 {
+			return
+		}
+		each(r, taken, report, func() { r.reportSuperseded(taken) })
+	}
+}
