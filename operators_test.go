@@ -191,7 +191,7 @@ func TestEventsAreDebouncedAndPartitioned(t *testing.T) {
 func TestErrorsDoNotEndTheFlux(t *testing.T) {
 	o := newOriginal(t, nil)
 	assertAroundRetries(t, o.CreateFlux(flux.Concat(flux.Just(e2, e3, e4, e5), after(2000*ms, e6))), 100)
-	assert.Equal(t, handler.Failed, o.outcomes[e2])
+	assert.Equal(t, handler.Superseded, o.outcomes[e2], "it is kept until e6 comes")
 }
 
 func TestErrorsAreRetried(t *testing.T) {

@@ -46,11 +46,15 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 	if e.Group = nil; e.Attempts == nil {
 		e.Attempts = &h.attempts
 	}
-	switch notBefore := r.ledger.NotBefore(e); {
+	var wait time.Duration
+	if r.ledger.AskedToWait() {
+		wait = r.ledger.Wait(e, r.clock.Elapsed())
+	}
+	switch {
 	case !r.toggle.enabled.Load():
 		h.skipOrKeepAndUnlock()
 		return flux.Just(h.emitted), false
-	case notBefore == 0 || notBefore <= r.clock.Elapsed():
+	case wait == 0:
 		if h.earlierCalls = e.Attempts.Count; e.Failing() && !r.ledger.Draining() {
 			h.line = r.revisits
 		}
@@ -66,7 +70,7 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 		r.mu.Unlock()
 		return flux.Defer(func(context.Context) flux.Flux[*event] { return r.handleIfEnabled(e) }).Transform(
 			operators.SubscribeOn[*event](r.dispatch),
-			operators.DelaySubscription[*event](max(notBefore-r.clock.Elapsed(), 0)),
+			operators.DelaySubscription[*event](wait),
 		), false
 	}
 }

@@ -187,6 +187,7 @@ func TestService(t *testing.T) {
 			_, body := p.send("GET", "/admin/handlers", "")
 			return strings.Contains(body, `"health": "failing"`)
 		}, 30*time.Second, 20*time.Millisecond)
+		p.send("PUT", "/dependency/healthy", "")
 		p.interrupt(t)
 	})
 

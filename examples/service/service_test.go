@@ -21,6 +21,7 @@ func TestEachStateCanBeBroughtAbout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		props, err := config.Defaults(defaults, "application.yml").Load("myconf.handler")
 		require.NoError(t, err)
+		props.AttemptTimeout, props.RevisitAfter = 0, 0
 		s, err := newService(t.Context(), props, healthy)
 		require.NoError(t, err)
 		routes, err := s.routes()

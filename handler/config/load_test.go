@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -58,6 +59,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := &handler.Properties{
 		BufferSize: 5000, DebounceTime: 1500 * time.Millisecond, MaxAllowedLag: 30 * time.Second,
 		PartitionTTLFactor: 4, WorkersPerCore: 2, QueueCap: 100, RetryCount: 7, Backoff: 250 * time.Millisecond,
+		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt,
 		MaxPending: 1_000_000, Enable: map[string]bool{"OrderHandler": true, "billing/Zoë": false},
 	}
 	replace := func(pattern, with string) func(string) string {
@@ -123,6 +125,12 @@ func TestTheLimitsOnAFailingDependency(t *testing.T) {
 	assert.ErrorContains(t, err, "MYCONF_HANDLER_ATTEMPTTIMEOUT: Properties.AttemptTimeout must not be negative")
 	assert.ErrorContains(t, err, "MYCONF_HANDLER_MAX_BACKOFF: Properties.MaxBackoff must not be negative")
 	assert.ErrorContains(t, err, "MYCONF_HANDLER_MAX_PENDING_PER_PARTITION: Properties.MaxPendingPerPartition must not be negative")
+}
+
+func TestRevisitAfterCanBeSwitchedOff(t *testing.T) {
+	assert.Equal(t, 2*time.Minute, load(t, yml(t, "myconf.handler.revisit-after: 2m")).RevisitAfter)
+	setenv(t, "MYCONF_HANDLER_REVISITAFTER=0")
+	assert.Zero(t, load(t).RevisitAfter)
 }
 
 func TestNothingSetGivesTheDefaults(t *testing.T) {

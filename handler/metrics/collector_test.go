@@ -85,13 +85,14 @@ func config(name string) handler.Config[string] {
 func TestEveryStatHasItsSeriesAndPassesLint(t *testing.T) {
 	c := metrics.NewCollector(fixed{"h", handler.Stats{
 		Accepted: 21, Handled: 1, Superseded: 2, Skipped: 3, Failed: 4, Abandoned: 5, Pending: 6,
-		Refused: 7, Retries: 8, Partitions: 9, DebounceKeys: 10, Enabled: true,
+		Refused: 7, Retries: 8, Partitions: 9, DebounceKeys: 10, KeptFailed: 11, KeptDisabled: 12, Enabled: true,
 	}})
 	assert.Equal(t, map[string]float64{
 		"accepted_total/h": 21, "outcomes_total/h/handled": 1, "outcomes_total/h/superseded": 2,
 		"outcomes_total/h/skipped": 3, "outcomes_total/h/failed": 4, "outcomes_total/h/abandoned": 5,
 		"pending_events/h": 6, "refusals_total/h": 7, "retries_total/h": 8,
 		"live_partitions/h": 9, "live_debounce_keys/h": 10, "enabled/h": 1,
+		"kept_events/h/failed": 11, "kept_events/h/disabled": 12,
 		"lag_seconds/h count": 0, "lag_seconds/h sum": 0,
 		"call_duration_seconds/h/success count": 0, "call_duration_seconds/h/success sum": 0,
 		"call_duration_seconds/h/error count": 0, "call_duration_seconds/h/error sum": 0,
@@ -136,19 +137,19 @@ func TestLagIsPerEventAndDurationPerCall(t *testing.T) {
 		}
 		vt.Advance(time.Second)
 		assert.Subset(t, scrape(t, c), map[string]float64{"pending_events/h": 2, "live_partitions/h": 2})
-		vt.Advance(time.Minute)
+		vt.Advance(35 * time.Second)
 		done := scrape(t, c)
 		assert.Subset(t, done, map[string]float64{
 			"lag_seconds/h count": 2, "lag_seconds/h sum": 4,
 			"call_duration_seconds/h/success count": 1, "call_duration_seconds/h/success sum": 0.25,
 			"call_duration_seconds/h/error count": 4, "call_duration_seconds/h/error sum": 1,
-			"retries_total/h": 3, "outcomes_total/h/failed": 1, "pending_events/h": 0, "live_partitions/h": 0,
+			"retries_total/h": 3, "kept_events/h/failed": 1, "pending_events/h": 1, "live_partitions/h": 0,
 		})
 		assert.Len(t, done, len(idle), "events added series")
 
 		c.Close()
 		require.NoError(t, h.Emit(ctx, "good"))
-		require.NoError(t, h.Shutdown(ctx))
+		require.ErrorIs(t, h.Shutdown(ctx), handler.ErrLost)
 		assert.Subset(t, scrape(t, c), map[string]float64{"lag_seconds/h count": 2, "outcomes_total/h/handled": 2})
 	})
 }

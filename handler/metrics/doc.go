@@ -7,6 +7,7 @@
 //	refusals_total                counter    events refused
 //	retries_total                 counter    calls of Handle that were not an event's first
 //	pending_events                gauge      accepted events that have no outcome yet
+//	kept_events                   gauge      those that are kept, by reason: failed or disabled
 //	oldest_pending_age_seconds    gauge      the age of the oldest of them, or 0
 //	busy_workers                  gauge      calls of Handle that are running
 //	longest_running_call_seconds  gauge      how long the oldest of them has run, or 0

@@ -1,17 +1,12 @@
 package ledger
 
-import (
-	"time"
-
-	"github.com/sluice/sluice/handler/internal/container"
-)
+import "github.com/sluice/sluice/handler/internal/container"
 
 // An index finds pending events by their keys. It exists only while events are kept or
 // a partition is near its limit, so a healthy handler does not pay for it.
 type index struct {
 	latest     container.Map[Keys, *Event]
 	partitions container.Map[string, *partition]
-	notBefore  container.Map[Keys, time.Duration] // what RetryAfter has asked of a key's next call
 
 	// lease is how many more outcomes it stays for, so that the cost of building it is
 	// constant for each event, however often it is needed.
@@ -61,13 +56,12 @@ func (l *Ledger) unindex(e *Event) {
 	}
 	if x.latest.Get(e.Keys) == e {
 		x.latest.Delete(e.Keys)
-		x.notBefore.Delete(e.Keys)
 	}
 	p := x.partitions.Get(e.Keys.Partition)
 	if p.pending--; p.pending == 0 {
 		x.partitions.Delete(e.Keys.Partition)
 	}
-	if x.lease--; x.lease <= 0 && !l.keepsAny() && x.notBefore.Len() == 0 {
+	if x.lease--; x.lease <= 0 && !l.keepsAny() {
 		l.index = nil
 	}
 }

@@ -21,6 +21,9 @@ type keeping struct {
 	due      container.Heap[*partition] // those with events to revisit, and none being revisited
 	revisits int                        // that are under way, and counted
 	random   *rand.Rand
+
+	notBefore     container.Map[Keys, time.Duration] // what RetryAfter has asked after a last attempt
+	lastNotBefore time.Duration
 }
 
 // KeptCounts returns how many events are kept after failures, those that are being
@@ -40,12 +43,19 @@ func (l *Ledger) KeptFor(keys Keys) *Event {
 	return nil
 }
 
-// NotBefore returns the time before which the key of e must have no call, or 0.
-func (l *Ledger) NotBefore(e *Event) time.Duration {
-	if l.index == nil {
-		return 0
+// AskedToWait reports whether Wait may have anything but 0 to say.
+func (l *Ledger) AskedToWait() bool { return l.notBefore.Len() > 0 }
+
+// Wait returns how long RetryAfter still asks the key of e to go without a call.
+func (l *Ledger) Wait(e *Event, now time.Duration) time.Duration {
+	if now >= l.lastNotBefore { // This forgets the keys that have had no event since.
+		l.notBefore = container.Map[Keys, time.Duration]{}
 	}
-	return l.index.notBefore.Get(e.Keys)
+	if at := l.notBefore.Get(e.Keys); at > now {
+		return at - now
+	}
+	l.notBefore.Delete(e.Keys)
+	return 0
 }
 
 // The next three methods are for a pending event that cannot be handled now. Each keeps
@@ -72,14 +82,18 @@ func (l *Ledger) KeepDisabled(e *Event) bool {
 // KeepFailed is for an event whose last attempt has failed, and asked for that wait.
 func (l *Ledger) KeepFailed(e *Event, now, retryAfter time.Duration) bool {
 	if retryAfter > 0 {
-		l.indexed().notBefore.Set(e.Keys, clock.Add(now, retryAfter))
+		at := clock.Add(now, retryAfter)
+		l.notBefore.Set(e.Keys, at)
+		l.lastNotBefore = max(l.lastNotBefore, at)
 	}
 	e.Attempts.UsedUp++
 	return l.keepUntil(e, clock.Add(now, max(l.revisitWait(e.Attempts.UsedUp), retryAfter)))
 }
 
-// KeepEarly is for an event whose turn has come before its NotBefore.
-func (l *Ledger) KeepEarly(e *Event) bool { return !l.draining && l.keepUntil(e, l.NotBefore(e)) }
+// KeepEarly is for an event whose turn has come, but which has to Wait.
+func (l *Ledger) KeepEarly(e *Event) bool {
+	return !l.draining && l.keepUntil(e, l.notBefore.Get(e.Keys))
+}
 
 // revisitWait is RevisitAfter at first. Then it doubles, give or take a half, up to ten
 // times that.
@@ -155,7 +169,7 @@ func (l *Ledger) Recall(now time.Duration, enabled bool) {
 		case e.Place != Kept:
 		case e.Failing():
 			if e.Attempts.due = min(e.Attempts.due, now); enabled { // Otherwise it will be skipped, with no call.
-				e.Attempts.due = max(e.Attempts.due, l.NotBefore(e))
+				e.Attempts.due = max(e.Attempts.due, l.notBefore.Get(e.Keys))
 			}
 			p := l.index.partitions.Get(e.Keys.Partition)
 			p.revisits.Put(e.Attempts)

@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"testing"
@@ -10,158 +10,158 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/handler/internal/clock"
 )
 
-func eventOf(key string) *Event {
-	return &Event{Keys: Keys{key, key}, Attempts: &Attempts{}}
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
+func newLedger(change func(*Settings)) *Ledger {
+	s := Settings{MaxPending: math.MaxInt, QueueCap: 20_000, BufferSize: 3, CatchUpKeys: math.MaxInt, RevisitAfter: 10}
+	if change != nil {
+		change(&s)
 	}
+	return New(s, &Counts{})
 }
 
-func TestPendingEventsAreAListThatEndsInAQueue(t *testing.T) {
-	var p pendingEvents
-	a, b, c, d := eventOf("a"), eventOf("b"), eventOf("c"), eventOf("d")
-	for _, e := range []*Event{a, b, c, d} {
-		p.add(e)
+// enter accepts an event, and lets in whatever can enter.
+func enter(l *Ledger, partition, key string) *Event {
+	e := &Event{Value: key, Keys: Keys{partition, key}, Emitted: time.Duration(l.accepted), Attempts: &Attempts{}}
+	l.PartitionFull(e)
+	l.Accept(e)
+	entered(l)
+	return e
+}
+
+func entered(l *Ledger) (events []*Event) {
+	for l.Backlog() > 0 {
+		events = append(events, l.Next())
 	}
-	assert.Same(t, a, p.dequeue())
-	assert.Same(t, b, p.dequeue())
-	p.remove(b)
-	p.remove(c)
-	assert.Equal(t, []*Event{a, d}, slices.Collect(p.all()))
-	assert.Equal(t, 1, p.queued)
-	for e := range p.all() {
-		p.remove(e)
+	return events
+}
+
+func TestAReplacementTakesTheAgeAndThePlaceOfTheOldEvent(t *testing.T) {
+	l := newLedger(nil)
+	a1, b, a2 := enter(l, "p", "a"), enter(l, "p", "b"), enter(l, "p", "a")
+	require.True(t, l.Supersede(a1, a2))
+	assert.False(t, l.Supersede(a1, a2))
+	assert.Equal(t, []*Event{a2, b}, slices.Collect(l.pending.all()))
+	assert.Equal(t, a1.Emitted, a2.Since)
+	_, ready := l.Survey()
+	assert.Same(t, b, ready)
+}
+
+func TestEntryIsGrantedOnlyOnceTheLastGrantIsUsedUp(t *testing.T) {
+	l := newLedger(nil)
+	assert.Equal(t, largestGrant, l.Grant())
+	assert.Zero(t, l.Grant())
+	l = newLedger(nil)
+	l.awaitingWorker = l.QueueCap
+	assert.Zero(t, l.Grant())
+}
+
+func TestEventsPastMaxPendingAreBufferedUntilThereIsRoomOrItDrains(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPending = 5 })
+	for i := range 8 {
+		enter(l, "p", fmt.Sprint(i))
 	}
-	assert.Zero(t, p)
+	assert.True(t, l.Full())
+	l.Finish(l.Oldest(), Handled)
+	l.Admit()
+	assert.Len(t, entered(l), 1)
+	assert.False(t, l.Full())
+	l.Drain(0, true, false)
+	assert.Len(t, entered(l), 2)
+	assert.True(t, l.AllEntered())
 }
 
-func TestLimitsGrantOneBatchAtATime(t *testing.T) {
-	l := limits{props: Limits{MaxPending: 1_000_000, QueueCap: 20_000}}
-	assert.Equal(t, largestBatch, l.grant())
-	assert.Zero(t, l.grant())
-	l = limits{props: Limits{MaxPending: 1_000_000, QueueCap: 20_000}, awaitingWorker: 20_000}
-	assert.Zero(t, l.grant())
+func TestThePartitionLimitIsExactWhenPartitionsShareABucket(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPendingPerPartition = 2 })
+	for i := range 1000 {
+		assert.False(t, l.PartitionFull(enter(l, fmt.Sprint(i), "a")))
+	}
+	assert.True(t, l.PartitionFull(enter(l, "7", "b")))
 }
 
-func TestLimitsAdmitUpToMaxPendingUntilTheyAreLifted(t *testing.T) {
-	l := limits{props: Limits{MaxPending: 5, QueueCap: 1, BufferSize: 3}, active: 8, buffered: 8}
-	l.admit()
-	assert.Equal(t, 3, l.buffered)
-	assert.True(t, l.full())
-	l.active--
-	l.admit()
-	assert.Equal(t, 2, l.buffered)
-	assert.False(t, l.full())
-	l.lifted = true
-	l.admit()
-	assert.Zero(t, l.buffered)
+func TestAHealthyLedgerHasNoIndex(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPendingPerPartition = 100 })
+	a := enter(l, "p", "a")
+	assert.Nil(t, l.index)
+	require.True(t, l.KeepFailed(a, 0, 0))
+	l.Finish(enter(l, "p", "a"), Handled)
+	assert.Nil(t, l.index)
+	assert.Equal(t, [...]int64{Handled: 1, Superseded: 1, Abandoned: 0}, l.counts.Outcomes)
 }
 
-func TestPartitionLimitWakesOnlyThePartitionThatHasRoom(t *testing.T) {
-	p := partitionLimit{limit: 1}
-	p.add("a", +2) // Kept events that return can take a partition past its limit.
-	p.add("b", +1)
-	a, b := p.wait("a"), p.wait("b")
-	p.add("a", -1)
-	assert.False(t, isClosed(a))
-	p.add("a", -1)
-	assert.Equal(t, []bool{true, false, false, true}, []bool{isClosed(a), isClosed(b), p.full("a"), p.full("b")})
-	assert.Len(t, p.active.entries, 1)
-	p.wakeAll()
-	assert.True(t, isClosed(b))
-}
-
-func TestCatchUpPassesAKeysPlaceToItsNextEvent(t *testing.T) {
-	c := catchUp{limit: 1}
-	a1, a2, b := eventOf("a"), eventOf("a"), eventOf("b")
-	c.note(a1)
-	c.note(b)
-	require.True(t, c.reserve(a1))
-	a1.Place = Kept
-	assert.Same(t, a1, c.note(a2))
-	c.forget(a1)
-	assert.False(t, c.reserve(b))
-	assert.True(t, c.reserve(a2))
-	c.forget(a2)
-	assert.True(t, c.reserve(b))
-}
-
-func TestCatchUpFreesABurstWhileOneKeyIsStillPending(t *testing.T) {
+func TestTheIndexFreesABurstWhileOneKeyIsStillKept(t *testing.T) {
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	c, burst := catchUp{limit: 1}, make([]*Event, 50_000)
-	for i := range burst {
-		burst[i] = eventOf(fmt.Sprint(i))
-	}
-	before := heap()
-	for _, e := range burst {
-		c.note(e)
+	l, before := newLedger(nil), heap()
+	for i := range 20_000 {
+		require.True(t, l.KeepFailed(enter(l, fmt.Sprint(i), "a"), 0, 0))
 	}
 	during := heap()
-	for _, e := range burst[1:] {
-		c.forget(e)
+	for e := range l.pending.all() {
+		if e != l.Oldest() {
+			l.Finish(e, Handled)
+		}
 	}
 	assert.Less(t, heap()-before, (during-before)/10)
-	assert.Same(t, burst[0], c.latestOf(burst[0]))
+	assert.NotNil(t, l.KeptFor(Keys{"0", "a"}))
 }
 
-func TestLedgerGivesOneOutcomeAndLeavesRunningCallsAlone(t *testing.T) {
-	var stats Counts
-	tr := New(Limits{MaxPending: 3, QueueCap: 1, BufferSize: 1, CatchUpKeys: 1}, &stats)
-	running, waiting, setAside, buffered := eventOf("a"), eventOf("b"), eventOf("c"), eventOf("d")
-	for _, e := range []*Event{running, waiting, setAside, buffered} {
-		tr.Accept(e)
+func TestAPartitionHasOneRevisitAtATime(t *testing.T) {
+	l := newLedger(nil)
+	a, b, other := enter(l, "p", "a"), enter(l, "p", "b"), enter(l, "q", "a")
+	for i, e := range []*Event{a, b, other} {
+		require.True(t, l.KeepFailed(e, time.Duration(i), 0))
 	}
-	for tr.HasNext() {
-		tr.Next()
-	}
-	tr.Move(running, InCall)
-	tr.Move(waiting, AwaitingWorker)
-	require.True(t, tr.Keep(setAside))
-	assert.Equal(t, []int{3, 1, 1}, []int{tr.limits.active, tr.limits.buffered, tr.limits.awaitingWorker})
-
-	assert.Equal(t, []*Event{waiting, setAside, buffered}, tr.Abandon())
-	assert.False(t, tr.RecordOutcome(waiting, Handled))
-	assert.True(t, tr.RecordOutcome(running, Handled))
-	assert.Equal(t, Counts{4, [...]int64{Handled: 1, Abandoned: 3}}, stats)
-	assert.Zero(t, tr.limits.active)
+	assert.EqualValues(t, 10, l.Revisit(9, 5))
+	assert.Equal(t, clock.Never, l.Revisit(20, 5))
+	assert.Equal(t, []*Event{a, other}, entered(l))
+	l.Finish(a, Handled)
+	l.Revisit(20, 1)
+	assert.Empty(t, entered(l), "one is under way")
+	l.Revisit(20, 2)
+	assert.Equal(t, []*Event{b}, entered(l))
 }
 
-func TestRunningCallsAreOverdueOnce(t *testing.T) {
-	var calls RunningCalls
-	a, b, c := eventOf("a"), eventOf("b"), eventOf("c")
-	for i, e := range []*Event{a, b, c} {
-		calls.Begin(e, time.Duration(i), 0, nil)
-	}
-	calls.End(a, nil)
-	overdue, next, more := calls.NewlyOverdue(11, 10)
-	assert.Equal(t, []any{[]RunningCall{{b, 1, 10}}, time.Duration(1), true}, []any{overdue, next, more})
-	overdue, _, more = calls.NewlyOverdue(20, 10)
-	assert.Equal(t, []RunningCall{{c, 1, 18}}, overdue)
-	assert.False(t, more)
-	calls.End(c, nil)
-	assert.Equal(t, []*Event{b}, calls.Events)
+func TestAbandoningGivesOneOutcomeAndLeavesRunningCallsAlone(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPending = 3 })
+	running, waiting, kept, buffered := enter(l, "a", "a"), enter(l, "b", "b"), enter(l, "c", "c"), enter(l, "d", "d")
+	l.Move(running, InCall)
+	l.Move(waiting, AwaitingWorker)
+	require.True(t, l.KeepDisabled(kept))
+	assert.Equal(t, []*Event{waiting, kept, buffered}, l.Abandon())
+	assert.False(t, l.Finish(waiting, Handled))
+	assert.True(t, l.Finish(running, Handled))
+	assert.Equal(t, Counts{4, [...]int64{Handled: 1, Abandoned: 3}}, *l.counts)
+	assert.Zero(t, l.occupied+l.awaitingWorker+l.kept+l.paused+l.reserved)
 }
 
-func TestAnEndingIsOverOnceItHasACauseAndNoWork(t *testing.T) {
-	e := Ending{Busy: 1, Done: make(chan struct{})}
-	assert.False(t, e.WorkDone())
-	e.Cause, e.Busy = errors.New("closed"), 2
-	assert.False(t, e.WorkDone())
-	assert.True(t, e.WorkDone())
-	assert.True(t, isClosed(e.Done))
-	e.Busy++
-	assert.False(t, e.WorkDone(), "a late event does not end it again")
+func TestARoundWaitsOnlyForWhatCameBeforeIt(t *testing.T) {
+	l := newLedger(nil)
+	before := enter(l, "p", "a")
+	done := l.Round()
+	l.Reported(enter(l, "p", "b"))
+	enter(l, "p", "c")
+	require.Len(t, l.rounds, 1)
+	l.Reported(before)
+	require.Empty(t, l.rounds)
+	<-done
+}
+
+func TestEachCallIsSlowOnceAndTimesOutOnce(t *testing.T) {
+	calls := Calls{SlowAfter: 10, Timeout: 15}
+	a, b, c := &Call{Started: 0}, &Call{Started: 1}, &Call{Started: 2}
+	for _, call := range []*Call{a, b, c} {
+		assert.Equal(t, call.Started+10, calls.Begin(call))
+	}
+	calls.Running.Remove(a)
+	slow, timedOut, next := calls.Overdue(11)
+	assert.Equal(t, []any{[]*Call{b}, 0, time.Duration(12)}, []any{slow, len(timedOut), next})
+	slow, timedOut, next = calls.Overdue(20)
+	assert.Equal(t, []any{[]*Call{c}, []*Call{b, c}, clock.Never}, []any{slow, timedOut, next})
 }
