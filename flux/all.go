@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"log/slog"
@@ -18,9 +19,8 @@ import (
 // iteration of the loop. From a source that emits later, up to 256 values are prefetched.
 //
 // The loop cannot go on while a source is blocking its goroutine, as [FromSeq] may.
-// [Generate] and [FromSeq2] have goroutines of their own, and the loop ends only when
-// they have returned. If a resource of [Using] fails to be released after the loop has
-// been left, the error is logged.
+// The loop ends only when the pipeline's functions have returned. If one fails after the
+// loop has been left, the error is logged.
 //
 // Reactor: Flux.toIterable.
 func (f Flux[T]) All(ctx context.Context) iter.Seq2[T, error] {
@@ -41,15 +41,14 @@ func (f Flux[T]) All(ctx context.Context) iter.Seq2[T, error] {
 
 // pull calls take with each value, on this goroutine, until it wants no more or fails.
 func (f Flux[T]) pull(ctx context.Context, take func(T) (more bool, err error)) (err error) {
-	e := newAwaitedPipeline(ctx)
+	e := env.NewAwaited(ctx)
 	p := &puller[T]{ctx: ctx, env: e}
 	f.subscribe(e, p)
 	defer func() {
-		if err != nil {
-			e.SetCause(err)
-		}
-		p.close()
-		err = awaitJobs(ctx, e, err)
+		p.close(err)
+		done := make(chan struct{})
+		e.AfterWork(func() { close(done) })
+		err = e.Pipeline.Result(cmp.Or(err, awaitSignal(ctx, done)))
 	}()
 	for more := true; more; {
 		var v T
@@ -81,7 +80,7 @@ func (p *puller[T]) OnNext(v T) {
 	p.mu.Lock()
 	if p.closed {
 		p.mu.Unlock()
-		Discard(p.ctx, v)
+		stream.Discard(p.env, v)
 		return
 	}
 	p.requested--
@@ -91,7 +90,9 @@ func (p *puller[T]) OnNext(v T) {
 
 func (p *puller[T]) OnError(err error) {
 	p.mu.Lock()
-	p.ended, p.err = true, err
+	if p.ended, p.err = true, err; p.closed {
+		defer p.env.DropError(err)
+	}
 	p.wakeAndUnlock()
 }
 
@@ -138,8 +139,9 @@ func (p *puller[T]) next() (v T, ok bool, err error) {
 			p.mu.Unlock()
 			return v, true, nil
 		case p.ended:
+			err, p.err = p.err, nil
 			p.mu.Unlock()
-			return v, false, p.err
+			return v, false, err
 		default:
 			signalled := make(chan struct{})
 			p.signalled = signalled
@@ -151,13 +153,14 @@ func (p *puller[T]) next() (v T, ok bool, err error) {
 	}
 }
 
-func (p *puller[T]) close() {
-	p.up.Cancel()
+func (p *puller[T]) close(err error) {
+	cancelFor(err, p.env, p.up)
 	p.mu.Lock()
 	p.closed = true
-	unread := p.queue.Take()
+	unread, unseen := p.queue.Take(), p.err
 	p.mu.Unlock()
+	p.env.DropError(unseen)
 	for unread.Len() > 0 {
-		Discard(p.ctx, unread.Pop())
+		stream.Discard(p.env, unread.Pop())
 	}
 }

@@ -56,6 +56,10 @@ func (c testClock) slowly(d time.Duration) flux.Operator[int, int] {
 	return ops.DoOnNext(func(int) { c.block(d) })
 }
 
+func (c testClock) noteError(at *time.Duration) flux.Operator[int, int] {
+	return ops.DoOnError[int](func(error) { *at = c.elapsed() })
+}
+
 // thenWaits gives n values, and then blocks for an hour.
 func (c testClock) thenWaits(n int) flux.Flux[int] {
 	return flux.FromSeq(func(yield func(int) bool) {
@@ -70,15 +74,18 @@ func (c testClock) thenWaits(n int) flux.Flux[int] {
 
 func TestATimeoutIsRaisedWhileAFunctionBlocksBelowATimer(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
-		_, err := flux.Delay(10*milli).Transform(c.slowly(time.Second), ops.Timeout[int](200*milli)).BlockLast(c)
+		var raisedAt time.Duration
+		_, err := flux.Delay(10*milli).Transform(c.slowly(time.Second), ops.Timeout[int](200*milli), c.noteError(&raisedAt)).BlockLast(c)
 		require.ErrorIs(t, err, flux.ErrTimeout)
-		assert.Equal(t, 200*milli, c.elapsed())
+		assert.Equal(t, 200*milli, raisedAt)
+		assert.Equal(t, 1010*milli, c.elapsed())
 	})
 }
 
 func TestARetryThatBlocksIsTimedOut(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
 		var attempts atomic.Int32
+		var raisedAt time.Duration
 		_, err := flux.Just(1).Transform(
 			ops.TryMap(func(v int) (int, error) {
 				if attempts.Add(1) == 1 {
@@ -89,9 +96,10 @@ func TestARetryThatBlocksIsTimedOut(t *testing.T) {
 			}),
 			ops.Timeout[int](50*milli),
 			ops.RetryWhen[int](ops.FixedDelay(1, 10*milli)),
+			c.noteError(&raisedAt),
 		).BlockLast(c)
 		require.ErrorIs(t, err, flux.ErrTimeout)
-		assert.Equal(t, 60*milli, c.elapsed())
+		assert.Equal(t, 60*milli, raisedAt)
 	})
 }
 
@@ -102,7 +110,7 @@ func TestCallsAfterABurstOfTimersStartTogether(t *testing.T) {
 			return call.Transform(ops.DelaySubscription[int](time.Second))
 		})).Collect(c)
 		require.NoError(t, err)
-		assert.Equal(t, 2*time.Second, c.elapsed())
+		assert.InDelta(t, 2*time.Second, c.elapsed(), float64(2*milli), "two takeovers, and not one for each call")
 	})
 }
 
@@ -246,14 +254,14 @@ func TestACallThatIsCutShortLearnsWhy(t *testing.T) {
 	}
 }
 
-func TestAnAfterFuncThatBlocksDelaysTheNextOnBothClocks(t *testing.T) {
+func TestAnAfterFuncThatBlocksDelaysNoOther(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
 		second, err := flux.Create(func(ctx context.Context, out *flux.Emitter[time.Duration]) {
 			scheduler.AfterFunc(ctx, time.Second, func(context.Context) { c.block(time.Hour) })
 			scheduler.AfterFunc(ctx, 2*time.Second, func(context.Context) { out.Next(c.elapsed()) })
 		}).BlockFirst(c)
 		require.NoError(t, err)
-		assert.Equal(t, time.Hour+time.Second, second)
+		assert.Equal(t, 2*time.Second, second)
 	})
 }
 

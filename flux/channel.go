@@ -21,15 +21,14 @@ import (
 // Reactor: none; a queue drained by Flux.generate comes closest.
 func FromChan[T any](ch <-chan T) Flux[T] {
 	check.NotNil("flux.FromChan", "ch", ch != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		s := &chanSource[T]{env: env.Of(ctx), ch: ch, down: down, stopped: make(chan struct{})}
-		s.env.Pipeline.MarkConcurrent()
 		down.OnSubscribe(s)
 	})
 }
 
 type chanSource[T any] struct {
-	emission
+	stream.Emission
 	env     *env.Env
 	ch      <-chan T
 	down    Subscriber[T]
@@ -37,8 +36,8 @@ type chanSource[T any] struct {
 }
 
 func (s *chanSource[T]) Request(n int64) {
-	if owed := s.begin(n); owed > 0 && !s.cancelled.Load() {
-		s.env.Runtime.Go(chanReceiver(func() { s.env.Pipeline.Run(func() { s.receive(owed) }) }))
+	if owed := s.Begin(n); owed > 0 && !s.Cancelled.Load() {
+		s.env.Start(chanReceiver(func() { s.env.Run(func() { s.receive(owed) }) }))
 	}
 }
 
@@ -48,19 +47,19 @@ type chanReceiver func()
 func (r chanReceiver) Run()           { r() }
 func (r chanReceiver) String() string { return "flux.FromChan" }
 
-// RequestRunsNoOther implements stream.Detached.
-func (s *chanSource[T]) RequestRunsNoOther(Subscription) bool { return true }
+// RequestRunsNoStage implements stream.Detached.
+func (s *chanSource[T]) RequestRunsNoStage() bool { return true }
 
 func (s *chanSource[T]) Cancel() {
-	if !s.cancelled.Swap(true) {
+	if !s.Cancelled.Swap(true) {
 		close(s.stopped)
 	}
 }
 
 func (s *chanSource[T]) receive(owed int64) {
-	for ; owed > 0; owed = s.subtract(owed) {
+	for ; owed > 0; owed = s.Subtract(owed) {
 		for range owed {
-			if s.cancelled.Load() || !s.emit() {
+			if s.Cancelled.Load() || !s.emit() {
 				return
 			}
 		}
@@ -112,7 +111,7 @@ func (f Flux[T]) Chan(ctx context.Context) (values <-chan T, wait func() error) 
 
 func (f Flux[T]) send(ctx context.Context, out chan<- T) error {
 	// The source runs apart from the sender, so that it keeps no value back if it blocks.
-	apart := New(func(ctx context.Context, down Subscriber[T]) {
+	apart := define(func(ctx context.Context, down Subscriber[T]) {
 		stream.AttachOn(ctx, scheduler.NewBounded(2), f, down)
 	})
 	runtime := env.RuntimeOf(ctx)

@@ -181,7 +181,7 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 		return func(f flux.Flux[int]) flux.Flux[int] {
 			return flux.Using(func(context.Context) (int, error) { d.block(limit); return 0, nil },
 				func(int) flux.Flux[int] { return f },
-				func(context.Context, int, error) error { d.block(wait(0)); return nil })
+				func(context.Context, int) error { d.block(wait(0)); return nil })
 		}
 	default:
 		d.text.WriteString(" (")

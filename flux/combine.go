@@ -9,7 +9,7 @@ import (
 )
 
 // Concat plays the sources one after another, subscribing to each when the one
-// before has completed.
+// before has completed and its calls have returned.
 //
 //	first:  -a-b|
 //	second:     -c-|
@@ -21,27 +21,44 @@ import (
 //
 // Reactor: Flux.concat.
 func Concat[T any](sources ...Flux[T]) Flux[T] {
-	sources = slices.Clone(sources)
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		c := &concat[T]{rest: sources}
+	all := &concatenation[T]{sources: slices.Clone(sources)}
+	all.SourceFunc = func(ctx context.Context, down Subscriber[T]) {
+		c := &concat[T]{rest: [][]Flux[T]{all.sources}}
 		c.Start(env.Of(ctx), down)
 		c.OnComplete()
-	})
+	}
+	return fromSource(all)
 }
 
+type concatenation[T any] struct {
+	stream.SourceFunc[T]
+	sources []Flux[T]
+}
+
+// concat plays the sources of a nested Concat itself, so that a value passes one stage
+// however deep they are.
 type concat[T any] struct {
 	stream.Chain[T]
-	rest []Flux[T]
+	rest [][]Flux[T] // what is left at each depth
 }
 
 func (c *concat[T]) OnComplete() {
-	if len(c.rest) == 0 {
-		c.Down.OnComplete()
-		return
+	for len(c.rest) > 0 {
+		sources := &c.rest[len(c.rest)-1]
+		if len(*sources) == 0 {
+			c.rest = c.rest[:len(c.rest)-1]
+			continue
+		}
+		next := stream.Flux[T]((*sources)[0])
+		*sources = (*sources)[1:]
+		nested, ok := next.Source().(*concatenation[T])
+		if !ok {
+			c.Play(next, c)
+			return
+		}
+		c.rest = append(c.rest, nested.sources)
 	}
-	next := c.rest[0]
-	c.rest = c.rest[1:]
-	c.Play(next, c)
+	c.Down.OnComplete()
 }
 
 // Merge subscribes to all the sources, in order, and emits their values as they come.
@@ -59,5 +76,5 @@ func (c *concat[T]) OnComplete() {
 func Merge[T any](sources ...Flux[T]) Flux[T] {
 	sources = slices.Clone(sources)
 	cfg := &stream.MergeConfig{Concurrency: Unbounded, Prefetch: stream.SmallPrefetch}
-	return New(func(ctx context.Context, down Subscriber[T]) { stream.MergeAll(ctx, cfg, sources, down) })
+	return define(func(ctx context.Context, down Subscriber[T]) { stream.MergeAll(ctx, cfg, sources, down) })
 }

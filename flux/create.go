@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -24,13 +23,12 @@ import (
 // Reactor: Flux.create with OverflowStrategy.BUFFER.
 func Create[T any](start func(ctx context.Context, out *Emitter[T])) Flux[T] {
 	check.NotNil("flux.Create", "start", start != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		out := &Emitter[T]{}
 		source := &out.source
 		source.Init(ctx, source, down)
-		ctx, source.unregister = env.WithCancel(source.Env)
+		ctx, source.unregister = context.WithCancelCause(source.Env)
 		source.OnSubscribe(nil)
-		source.Env.Timers.HandOff() // start may block.
 		if err := try(func() { start(ctx, out) }); err != nil {
 			out.Fail(err)
 		}
@@ -51,21 +49,27 @@ func (e *Emitter[T]) Next(v T) {
 		return
 	}
 	s.Queue.Push(v)
-	s.DrainAndUnlock()
+	s.EnterAndUnlock()
 }
 
 // Complete ends the Flux once the queued values have been emitted.
-func (e *Emitter[T]) Complete() { e.source.EndAfterQueue(nil) }
+func (e *Emitter[T]) Complete() { e.source.end(nil) }
 
 // Fail ends the Flux with err once the queued values have been emitted.
 func (e *Emitter[T]) Fail(err error) {
 	check.NotNil("flux.Emitter.Fail", "err", err != nil)
-	e.source.EndAfterQueue(err)
+	e.source.end(err)
 }
 
 type created[T any] struct {
 	stream.Outlet[T]
 	unregister context.CancelCauseFunc
+}
+
+func (c *created[T]) end(err error) {
+	if !c.Env.Run(func() { c.EndAfterQueue(err) }) {
+		c.Env.DropError(err)
+	}
 }
 
 func (c *created[T]) Stop() { c.unregister(c.Env.Cause()) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -37,11 +38,11 @@ func MergeDelayError[T any](sources ...Flux[T]) Flux[T] { return delayErrors(Mer
 
 func delayErrors[T any](combine func(...Flux[T]) Flux[T], sources []Flux[T]) Flux[T] {
 	sources = slices.Clone(sources)
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		var errs stream.Postponed
+	return define(func(ctx context.Context, down Subscriber[T]) {
+		errs := stream.Postponed{Env: env.Of(ctx)}
 		completing := make([]Flux[T], len(sources))
 		for i, source := range sources {
-			completing[i] = New(func(ctx context.Context, down Subscriber[T]) { source.Attach(ctx, stream.Postpone(&errs, down)) })
+			completing[i] = define(func(ctx context.Context, down Subscriber[T]) { source.Attach(ctx, stream.Postpone(&errs, down)) })
 		}
 		combine(completing...).Attach(ctx, stream.Reraise(&errs, down))
 	})

@@ -2,7 +2,6 @@ package flux
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -13,28 +12,35 @@ import (
 // type T that a stage accepted and will not deliver, so that it can be released
 // or acknowledged. Such a value is reported exactly once. Values that a source
 // never emitted, or that a function such as Map's has turned into something
-// else, are not reported. Nor are those inside a group or window that was emitted
-// complete and never subscribed: they belong to whoever received it.
+// else, are not reported. A window that is discarded has its values discarded too.
 //
 // A context can have several hooks, such as one for each type. A hook may be called from
-// any goroutine, even shortly after the pipeline has ended. Its panic is logged.
+// any goroutine. Only a value that is pushed into a pipeline after its end, as through an
+// [Emitter], reaches the hook once the terminal has returned.
 //
 // Reactor: Flux.doOnDiscard.
 func WithDiscard[T any](ctx context.Context, hook func(T)) context.Context {
 	check.NotNil("flux.WithDiscard", "hook", hook != nil)
 	return env.Derive(ctx, func(e *env.Env) {
 		earlier := e.Discard
-		e.Discard = func(value any) {
+		e.Discard = func(stage *env.Env, value any) {
 			if v, ok := value.(T); ok {
-				if err := try(func() { hook(v) }); err != nil {
-					slog.ErrorContext(ctx, "flux: the discard hook panicked", "error", err)
-				}
+				stage.DropError(try(func() { hook(v) }))
 			}
 			if earlier != nil {
-				earlier(value)
+				earlier(stage, value)
+			} else if f, ok := value.(interface{ discardValues() }); ok {
+				f.discardValues()
 			}
 		}
 	})
+}
+
+// discardValues empties f, if it is a window that nobody has subscribed to.
+func (f Flux[T]) discardValues() {
+	if window, ok := stream.Flux[T](f).Source().(interface{ Discard() }); ok {
+		window.Discard()
+	}
 }
 
 // Discard reports v to the hooks of ctx. It is for writing sources and operators.
@@ -46,9 +52,9 @@ func Discard[T any](ctx context.Context, v T) { stream.Discard(env.Of(ctx), v) }
 func WithoutDiscard[T any](ctx context.Context) context.Context {
 	return env.Derive(ctx, func(e *env.Env) {
 		if hooks := e.Discard; hooks != nil {
-			e.Discard = func(value any) {
+			e.Discard = func(stage *env.Env, value any) {
 				if _, hidden := value.(T); !hidden {
-					hooks(value)
+					hooks(stage, value)
 				}
 			}
 		}

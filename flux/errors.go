@@ -33,6 +33,8 @@ func (timeoutError) Is(target error) bool { return target == context.DeadlineExc
 type PanicError struct {
 	Value any    // what was passed to panic
 	Stack []byte // the goroutine's stack at that moment
+
+	copies env.Copies
 }
 
 func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
@@ -42,6 +44,9 @@ func (p *PanicError) Unwrap() error {
 	err, _ := p.Value.(error)
 	return err
 }
+
+// As is how a pipeline recognises a panic that it must report, however it is wrapped.
+func (p *PanicError) As(target any) bool { return p.copies.As(target) }
 
 // Recover stores a panic in *err as a [*PanicError]. It must be deferred
 // directly, as in: defer flux.Recover(&err).

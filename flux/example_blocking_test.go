@@ -48,6 +48,20 @@ func ExampleFromSeq2() {
 }
 
 func ExampleUsing() {
+	open := func(context.Context) (string, error) { return "orders.csv", nil }
+	read := func(file string) flux.Flux[string] { return flux.Just("line 1 of "+file, "line 2 of "+file) }
+	closeFile := func(_ context.Context, file string) error {
+		fmt.Println("closed", file)
+		return nil
+	}
+
+	fmt.Println(flux.Using(open, read, closeFile).BlockFirst(context.Background()))
+	// Output:
+	// closed orders.csv
+	// line 1 of orders.csv <nil>
+}
+
+func ExampleTransaction() {
 	begin := func(context.Context) (string, error) { return "tx", nil }
 	insert := func(tx string) flux.Flux[string] { return flux.Just("inserted in " + tx) }
 	finish := func(_ context.Context, _ string, cause error) error {
@@ -58,14 +72,10 @@ func ExampleUsing() {
 		}
 		return nil
 	}
-	transaction := flux.Using(begin, insert, finish)
 
-	fmt.Println(transaction.BlockLast(context.Background()))
-	fmt.Println(transaction.BlockFirst(context.Background())) // This cancels.
+	fmt.Println(flux.Transaction(begin, insert, finish).BlockFirst(context.Background()))
 	// Output:
 	// commit
-	// inserted in tx <nil>
-	// rollback: context canceled
 	// inserted in tx <nil>
 }
 

@@ -22,8 +22,8 @@ import (
 // Demand: passed to every source until one has won, and then to that one.
 //
 // Termination: with the winner. If every source ends without a value, it fails with
-// their errors, joined as by [errors.Join]. A source that was empty counts as
-// [ErrEmpty], and so does having no sources.
+// their errors, joined as by [errors.Join]. If all were empty, or there are none,
+// the error is [ErrEmpty].
 //
 // Reactor: Flux.firstWithValue.
 func FirstWithValue[T any](sources ...Flux[T]) Flux[T] {
@@ -54,15 +54,15 @@ func FirstWithSignal[T any](sources ...Flux[T]) Flux[T] {
 
 func firstOf[T any](sources []Flux[T], needsValue bool) Flux[T] {
 	sources = slices.Clone(sources)
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		r := &race[T]{env: env.Of(ctx).Above(), down: down, needsValue: needsValue, entrants: make([]entrant[T], len(sources))}
+	return define(func(ctx context.Context, down Subscriber[T]) {
+		r := &race[T]{env: env.Of(ctx), down: down, needsValue: needsValue, entrants: make([]entrant[T], len(sources))}
 		for i := range r.entrants {
-			r.entrants[i].race = r
+			r.entrants[i].race, r.entrants[i].env = r, r.env.Catching()
 		}
 		down.OnSubscribe(r)
 		for i, source := range sources {
 			if r.winner.Load() == nil && !r.cancelled.Load() {
-				source.Attach(r.env, &r.entrants[i])
+				source.Attach(r.entrants[i].env, &r.entrants[i])
 			}
 		}
 	})
@@ -95,11 +95,13 @@ func (r *race[T]) Cancel() {
 }
 
 func (r *race[T]) cancelAllBut(kept *entrant[T]) {
+	var others []Subscription
 	for i := range r.entrants {
 		if e := &r.entrants[i]; e != kept {
-			e.Cancel()
+			others = append(others, e)
 		}
 	}
+	stream.Each(others, Subscription.Cancel)
 }
 
 // wins makes e the winner if there is none yet, and reports whether e is the winner.
@@ -118,7 +120,8 @@ func (r *race[T]) wins(e *entrant[T], err error) bool {
 type entrant[T any] struct {
 	stream.Arbiter
 	race *race[T]
-	err  error // why it had no value
+	env  *env.Env
+	err  error
 }
 
 func (e *entrant[T]) OnSubscribe(up Subscription) { e.Switch(up) }
@@ -140,12 +143,18 @@ func (e *entrant[T]) OnError(err error) {
 		stream.Finish(r.down, err)
 		return
 	}
-	e.err = cmp.Or(err, ErrEmpty)
+	if e.IsCancelled() {
+		r.env.DropError(err)
+		return
+	}
+	if e.err = err; err != nil {
+		e.env.Fail(err)
+	}
 	if r.valueless.Add(1) == int64(len(r.entrants)) {
 		errs := make([]error, len(r.entrants))
 		for i := range errs {
 			errs[i] = r.entrants[i].err
 		}
-		r.down.OnError(errors.Join(errs...))
+		r.down.OnError(cmp.Or(errors.Join(errs...), ErrEmpty))
 	}
 }

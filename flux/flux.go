@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -45,6 +46,16 @@ type Operator[T, R any] func(Flux[T]) Flux[R]
 // [Subscriber], and not panic: see [Recover] and [Discard].
 func New[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 	check.NotNil("flux.New", "attach", attach != nil)
+	return define(func(ctx context.Context, down Subscriber[T]) {
+		if e := env.Find(ctx); e != nil && e.Scope != nil { // attach may signal from goroutines of its own.
+			down = stream.Entering(e, down)
+		}
+		attach(ctx, down)
+	})
+}
+
+// define is New for a stage of our own, which enters its scope itself.
+func define[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 	return fromSource(stream.SourceFunc[T](attach))
 }
 

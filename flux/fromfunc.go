@@ -3,7 +3,7 @@ package flux
 import (
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -12,15 +12,14 @@ import (
 )
 
 // Go calls fn on a goroutine of its own, once per subscription, and emits what it
-// returns. It is the usual way to put a blocking call in a pipeline. A terminal does
-// not return until fn has.
+// returns. It is the usual way to put a blocking call in a pipeline.
 //
 //	result: (a|)
 //
-// The context given to fn ends when the subscription is cancelled, so a Timeout
-// further down really stops the call, and [context.Cause] then says why. Otherwise it
-// lasts until the next stage has taken the value, so that stage can still read from
-// a response's body. A stage that queues, such as FlatMap, takes a value at once.
+// The context given to fn ends if the call is cancelled, so a Timeout further down really
+// stops it, and [context.Cause] then says why. A call that succeeds keeps its context, so
+// a response's body can be read at any stage below, or after the terminal has returned.
+// That lasts until the terminal's context ends, or a stage below fails or times out.
 //
 // Demand: fn is called at the first request.
 //
@@ -50,7 +49,6 @@ func FromFunc[T any](fn func(context.Context) (T, error)) Flux[T] {
 }
 
 // FromFuncOn is like [Go], but makes the call on s, which can limit how many run at once.
-// A terminal does not wait for a call that has been cancelled.
 //
 //	result: (a|)
 //
@@ -67,24 +65,23 @@ func FromFuncOn[T any](s scheduler.Scheduler, fn func(context.Context) (T, error
 }
 
 func call[T any](on scheduler.Scheduler, fn func(context.Context) (T, error)) Flux[T] {
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		down.OnSubscribe(&fromFunc[T]{env: env.Of(ctx), down: down, on: on, fn: fn})
+	return define(func(ctx context.Context, down Subscriber[T]) {
+		c := &fromFunc[T]{env: env.Of(ctx), down: down, on: on, fn: fn}
+		c.ctx.Init(c.env)
+		down.OnSubscribe(c)
 	})
 }
 
 var errGoexit = errors.New("flux.FromFunc: the function ended its goroutine with runtime.Goexit")
 
 type fromFunc[T any] struct {
-	env.JobPlace
 	env  *env.Env
 	down Subscriber[T]
 	on   scheduler.Scheduler // nil for Go
 	fn   func(context.Context) (T, error)
 
-	mu        sync.Mutex
-	interrupt context.CancelCauseFunc
-	requested bool
-	cancelled bool
+	ctx       env.CallContext
+	requested atomic.Bool
 }
 
 // String names the call in the failure of a virtual-time test.
@@ -96,94 +93,51 @@ func (c *fromFunc[T]) String() string {
 }
 
 func (c *fromFunc[T]) Request(n int64) {
-	c.mu.Lock()
-	start := n > 0 && !c.requested && !c.cancelled
-	c.requested = c.requested || start
-	c.mu.Unlock()
-	if !start {
-		return
-	}
-	if err := c.start(); err != nil && !c.isCancelled() {
-		c.down.OnError(err)
-	}
-}
-
-func (c *fromFunc[T]) start() error {
-	if !stream.IsImmediate(c.on) {
-		c.env.Pipeline.MarkConcurrent()
-	}
-	if c.on != nil {
-		return stream.Wake(c.env, c.on, c)
-	}
-	return c.env.StartJob(c)
-}
-
-func (c *fromFunc[T]) Cancel() {
-	c.mu.Lock()
-	c.cancelled = true
-	interrupt := c.interrupt
-	c.mu.Unlock()
-	if interrupt != nil {
-		interrupt(c.env.Cause())
+	switch {
+	case n <= 0 || c.requested.Swap(true) || c.ctx.Cancelled():
+	case c.on == nil:
+		c.env.Start(c)
+	default:
+		if err := stream.Schedule(c.env, c.on, c, true); err != nil && !c.ctx.Cancelled() {
+			c.down.OnError(err)
+		}
 	}
 }
 
-func (c *fromFunc[T]) isCancelled() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.cancelled
-}
+func (c *fromFunc[T]) Cancel() { c.ctx.Cancel(c.env.Cause(), env.FuncOf(c.fn)) }
 
 func (c *fromFunc[T]) Run() {
-	if c.on != nil && stream.PoolOf(c.on) == nil {
-		c.env.Timers.HandOff() // The scheduler may be running it in place.
+	if !c.env.Scope.Enter() {
+		return
 	}
-	ctx, interrupt := env.WithCancel(c.env)
-	c.mu.Lock()
-	c.interrupt = interrupt
-	cancelled := c.cancelled
-	c.mu.Unlock()
+	defer c.env.Scope.Leave()
 	var v T
 	err := errGoexit
-	defer c.env.Pipeline.Run(func() { c.conclude(v, err, interrupt) })
-	if cancelled {
-		err = context.Canceled
-		return
+	defer c.env.Pipeline.Run(func() { c.conclude(v, err) })
+	if c.on != nil && stream.IsImmediate(c.on) { // A Goexit would unwind the stages that made the request.
+		c.env.Pipeline.Run(func() { v, err = c.invoke() })
+	} else {
+		v, err = c.invoke()
 	}
-	if stream.IsImmediate(c.on) { // A Goexit would unwind the stages that made the request.
-		c.env.Pipeline.Run(func() { v, err = c.invoke(ctx) })
-		return
-	}
-	v, err = c.invoke(ctx)
 }
 
-func (c *fromFunc[T]) invoke(ctx context.Context) (v T, err error) {
-	if !c.env.Resource.Enter() {
-		return v, env.ErrReleased
+func (c *fromFunc[T]) invoke() (v T, err error) {
+	if err := c.ctx.Begin(); err != nil {
+		return v, err
 	}
-	defer c.env.Resource.Leave()
 	defer Recover(&err)
-	return c.fn(ctx)
+	return c.fn(&c.ctx)
 }
 
-func (c *fromFunc[T]) conclude(v T, err error, endContext context.CancelCauseFunc) {
-	if c.endJob(v, err) && err == nil {
-		c.down.OnNext(v)
-	}
-	endContext(nil)
-	if !c.isCancelled() {
-		stream.Finish(c.down, err)
-	}
-}
-
-// endJob reports whether the result is still wanted, and discards it if not. The
-// terminal waits for this much, but not for the stages below, which may block.
-func (c *fromFunc[T]) endJob(v T, err error) (wanted bool) {
-	if c.on == nil {
-		defer c.env.Pipeline.End(c)
-	}
-	if wanted = !c.isCancelled(); !wanted && err == nil {
+func (c *fromFunc[T]) conclude(v T, err error) {
+	switch wanted := c.ctx.Return(err); {
+	case wanted && err != nil:
+		c.down.OnError(err)
+	case wanted:
+		if c.down.OnNext(v); !c.ctx.Cancelled() {
+			c.down.OnComplete()
+		}
+	case err == nil:
 		stream.Discard(c.env, v)
 	}
-	return wanted
 }

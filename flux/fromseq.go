@@ -24,7 +24,7 @@ import (
 // Reactor: Flux.fromIterable, Flux.fromStream and Flux.generate.
 func FromSeq[T any](seq iter.Seq[T]) Flux[T] {
 	check.NotNil("flux.FromSeq", "seq", seq != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		down.OnSubscribe(&seqSource[T]{env: env.Of(ctx), down: down, seq: seq})
 	})
 }
@@ -34,7 +34,7 @@ func FromSeq[T any](seq iter.Seq[T]) Flux[T] {
 // for it. iter.Pull would do that too, but it kills the process if it is resumed
 // from a goroutine that is locked to another thread.
 type seqSource[T any] struct {
-	emission
+	stream.Emission
 	env  *env.Env
 	down Subscriber[T]
 	seq  iter.Seq[T]
@@ -45,11 +45,13 @@ type seqSource[T any] struct {
 }
 
 func (s *seqSource[T]) Request(n int64) {
-	owed := s.begin(n)
-	if owed == 0 || s.resume == nil && s.cancelled.Load() {
+	owed := s.Begin(n)
+	if owed == 0 || s.resume == nil && s.Cancelled.Load() {
 		return
 	}
-	s.env.Timers.HandOff() // An iterator may block.
+	if s.env.Scope.Enter() { // If it is over, the iterator has only to return.
+		defer s.env.Scope.Leave()
+	}
 	switch {
 	case s.resume != nil:
 		s.resume <- owed
@@ -67,7 +69,7 @@ func (s *seqSource[T]) Request(n int64) {
 
 // Cancel wakes an iterator that has paused, so that it can return.
 func (s *seqSource[T]) Cancel() {
-	s.cancelled.Store(true)
+	s.Cancelled.Store(true)
 	s.Request(1)
 }
 
@@ -80,23 +82,21 @@ func (s *seqSource[T]) iterateApart(owed int64) {
 
 func (s *seqSource[T]) iterate(owed int64) {
 	s.owed = owed
-	if err := s.rangeOver(); !s.cancelled.Load() {
+	if err := s.rangeOver(); s.Cancelled.Load() {
+		s.env.DropError(err)
+	} else {
 		stream.Finish(s.down, err)
 	}
 }
 
 func (s *seqSource[T]) rangeOver() (err error) {
-	if !s.env.Resource.Enter() {
-		return env.ErrReleased
-	}
-	defer s.env.Resource.Leave()
 	defer Recover(&err)
 	for v := range s.seq {
 		s.down.OnNext(v)
 		if s.sent++; s.sent == s.owed {
 			s.awaitDemand()
 		}
-		if s.cancelled.Load() {
+		if s.Cancelled.Load() {
 			break
 		}
 	}
@@ -104,7 +104,7 @@ func (s *seqSource[T]) rangeOver() (err error) {
 }
 
 func (s *seqSource[T]) awaitDemand() {
-	if s.owed, s.sent = s.subtract(s.sent), 0; s.owed == 0 {
+	if s.owed, s.sent = s.Subtract(s.sent), 0; s.owed == 0 {
 		s.paused <- true
 		s.owed = <-s.resume
 	}

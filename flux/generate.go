@@ -12,7 +12,7 @@ import (
 
 // Generate calls fn on a goroutine of its own, once per subscription, and emits each
 // value that fn passes to emit. It is the usual way to read pages, rows or messages
-// in a loop that blocks. A terminal does not return until fn has.
+// in a loop that blocks.
 //
 //	result: -a-b-|
 //
@@ -27,10 +27,10 @@ import (
 // Reactor: Flux.generate or Flux.create, then subscribeOn.
 func Generate[T any](fn func(ctx context.Context, emit func(T) error) error) Flux[T] {
 	check.NotNil("flux.Generate", "fn", fn != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		g := &generate[T]{fn: fn}
 		g.Init(ctx, g, down)
-		g.ctx, g.endContext = env.WithCancel(g.Env)
+		g.ctx.Init(g.Env)
 		g.OnSubscribe(nil)
 	})
 }
@@ -69,13 +69,11 @@ var errLateEmit = errors.New("flux.Generate: emit was called after the function 
 
 type generate[T any] struct {
 	stream.Outlet[T]
-	env.JobPlace
-	fn         func(context.Context, func(T) error) error
-	ctx        context.Context //nolint:containedctx // It lives as long as one subscription.
-	endContext context.CancelCauseFunc
+	fn  func(context.Context, func(T) error) error
+	ctx env.CallContext
 
-	started bool
-	room    chan struct{} // closed to wake those that wait in emit
+	started  bool
+	emitters stream.Waiters
 }
 
 func (g *generate[T]) Request(n int64) {
@@ -83,82 +81,66 @@ func (g *generate[T]) Request(n int64) {
 	start := n > 0 && !g.started && !g.Ended()
 	g.started = g.started || start
 	g.Demand = stream.Add(g.Demand, n)
-	g.wakeEmitters()
+	g.emitters.Wake(1)
 	g.Unlock() // No value waits for demand in the queue, so there is nothing to deliver.
-	if !start {
-		return
-	}
-	g.Env.Pipeline.MarkLongJob()
-	if err := g.Env.StartJob(g); err != nil {
-		g.Fail(err)
+	if start {
+		g.Env.Start(g)
 	}
 }
 
-func (g *generate[T]) Run() { g.Env.Pipeline.Run(func() { g.EndAfterQueue(g.invoke()) }) }
+func (g *generate[T]) Run() {
+	g.Env.Run(func() {
+		if wanted, err := g.invoke(); wanted {
+			g.EndAfterQueue(err)
+		}
+	})
+}
 
-func (g *generate[T]) invoke() (err error) {
-	defer g.Env.Pipeline.End(g)
-	if g.ctx.Err() != nil {
-		return context.Cause(g.ctx)
+func (g *generate[T]) invoke() (wanted bool, err error) {
+	defer func() { wanted = g.ctx.Return(err) }()
+	if err := g.ctx.Begin(); err != nil {
+		return false, err
 	}
-	if !g.Env.Resource.Enter() {
-		return env.ErrReleased
-	}
-	defer g.Env.Resource.Leave()
 	defer Recover(&err)
-	return g.fn(g.ctx, g.emit)
+	return true, g.fn(&g.ctx, g.emit)
 }
 
 func (g *generate[T]) emit(v T) error {
-	for {
-		room, err := g.offer(v)
-		if room == nil {
-			return err
-		}
-		if err := env.Await(g.ctx, room); err != nil {
+	g.Lock()
+	for !g.Ended() && (g.Demand == 0 || g.Queue.Len() > 0) {
+		if err := g.emitters.Wait(&g.ctx, g); err != nil {
+			g.Unlock()
 			return err
 		}
 	}
-}
-
-// offer emits v or refuses it. If it can do neither yet, it returns what to wait for.
-func (g *generate[T]) offer(v T) (room <-chan struct{}, err error) {
-	g.Lock()
 	switch {
 	case g.Stopped():
-		err = g.Env.Cause()
+		g.Unlock()
+		g.Stop() // Whoever stopped it may not have ended the context yet.
+		return context.Cause(&g.ctx)
 	case g.Ended():
-		err = errLateEmit
-	case g.Demand > 0 && g.Queue.Len() == 0:
-		g.Queue.Push(v)
-		g.Env.Pipeline.Run(g.DrainAndUnlock) // The caller may be a goroutine of the user's.
-		return nil, nil
-	default:
-		if g.room == nil {
-			g.room = make(chan struct{})
-		}
-		room = g.room
+		g.Unlock()
+		return errLateEmit
 	}
-	g.Unlock()
-	return room, err
+	g.Queue.Push(v)
+	g.EnterAndUnlock() // The caller may be a goroutine of the user's.
+	return nil
 }
 
 func (g *generate[T]) Claim() bool {
-	g.wakeEmitters()
-	return g.Outlet.Claim()
-}
-
-// wakeEmitters needs the lock.
-func (g *generate[T]) wakeEmitters() {
-	if g.room != nil {
-		close(g.room)
-		g.room = nil
+	claimed := g.Outlet.Claim()
+	if g.Demand > 0 {
+		g.emitters.Wake(1)
 	}
+	return claimed
 }
 
-func (g *generate[T]) Stop() { g.endContext(g.Env.Cause()) }
+func (g *generate[T]) Stop() {
+	g.ctx.Cancel(g.Env.Cause(), env.FuncOf(g.fn))
+	g.ctx.End(g.Env.Cause()) // Unlike a call, a loop does not keep its context.
+}
 
 func (g *generate[T]) Finish(err error) {
-	g.endContext(nil)
+	g.ctx.End(nil)
 	g.Outlet.Finish(err)
 }

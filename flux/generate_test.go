@@ -64,7 +64,7 @@ func TestEachSubscriberCanLeaveASharedGenerate(t *testing.T) {
 	})
 }
 
-func TestEveryTerminalWaitsForTheNewSources(t *testing.T) {
+func TestEveryTerminalWaitsForEverySource(t *testing.T) {
 	type terminal = func(context.Context, flux.Flux[int]) error
 	terminals := map[string]terminal{
 		"Collect":    func(ctx context.Context, f flux.Flux[int]) error { _, err := f.Collect(ctx); return err },
@@ -87,17 +87,18 @@ func TestEveryTerminalWaitsForTheNewSources(t *testing.T) {
 				slow := func(context.Context) (int, error) { c.block(time.Minute); return 0, nil } //nolint:unparam // Go and Using need the error.
 				for _, source := range []flux.Flux[int]{
 					flux.Go(slow),
+					flux.FromFuncOn(scheduler.NewBounded(1), slow),
+					flux.Go(slow).Transform(ops.Share[int]()),
+					flux.Go(slow).Transform(ops.Cache[int](time.Hour)),
+					flux.Just(1).Transform(ops.MapConcurrent(2, func(ctx context.Context, _ int) (int, error) { return slow(ctx) })),
 					c.counting(0, time.Minute),
 					flux.FromSeq2(func(yield func(int, error) bool) { yield(slow(c)) }),
-					flux.Using(slow, func(int) flux.Flux[int] { return flux.Never[int]() }, func(context.Context, int, error) error { return nil }),
+					flux.Using(slow, func(int) flux.Flux[int] { return flux.Never[int]() }, func(context.Context, int) error { return nil }),
 				} {
 					before := c.elapsed()
 					require.ErrorIs(t, run(c, source.Transform(ops.Timeout[int](time.Second))), flux.ErrTimeout)
 					assert.Equal(t, time.Minute, c.elapsed()-before)
 				}
-				before := c.elapsed()
-				require.ErrorIs(t, run(c, flux.FromFuncOn(scheduler.NewBounded(1), slow).Transform(ops.Timeout[int](time.Second))), flux.ErrTimeout)
-				assert.Equal(t, time.Second, c.elapsed()-before, "it does not wait for FromFuncOn")
 			})
 		})
 	}

@@ -45,8 +45,8 @@ func CombineLatest[A, B, R any](a Flux[A], b Flux[B], combine func(A, B) R) Flux
 }
 
 func pairUp[A, B, R any](a Flux[A], b Flux[B], combine func(A, B) R, reuse bool) Flux[R] {
-	return New(func(ctx context.Context, down Subscriber[R]) {
-		p := &pairing[A, B, R]{env: env.Of(ctx).Above(), down: down, combine: combine}
+	return define(func(ctx context.Context, down Subscriber[R]) {
+		p := &pairing[A, B, R]{env: env.Of(ctx), down: down, combine: combine}
 		p.Init(p)
 		p.a = side[A]{owner: p, env: p.env, reuse: reuse}
 		p.b = side[B]{owner: p, env: p.env, reuse: reuse}
@@ -96,7 +96,7 @@ func (p *pairing[A, B, R]) matchAndUnlock() {
 
 func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
 	var combined R
-	if err := p.holdingResource(func() { combined = p.combine(v.a.value, v.b.value) }); err != nil {
+	if err := try(func() { combined = p.combine(v.a.value, v.b.value) }); err != nil {
 		p.Drop(v)
 		p.Fail(err)
 		return
@@ -106,20 +106,7 @@ func (p *pairing[A, B, R]) Deliver(v pair[A, B]) {
 	p.b.replace(v.b)
 }
 
-// holdingResource is try for a function that a request may run, when no signal from
-// above is holding the resource of a Using.
-func (p *pairing[A, B, R]) holdingResource(fn func()) error {
-	if !p.env.Resource.Enter() {
-		return env.ErrReleased
-	}
-	defer p.env.Resource.Leave()
-	return try(fn)
-}
-
-func (p *pairing[A, B, R]) Fail(err error) {
-	p.env.SetCause(err)
-	p.Drain.Fail(err)
-}
+func (p *pairing[A, B, R]) Environment() *env.Env { return p.env }
 
 func (p *pairing[A, B, R]) Drop(v pair[A, B]) {
 	p.a.report(v.a)

@@ -33,11 +33,10 @@ type inlineValues[T any] struct {
 	count  int
 }
 
-// Values implements stream.FluxSource.
-func (j *inlineValues[T]) Values() []T { return j.values[:j.count] }
-
-func (j *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
-	down.OnSubscribe(&sliceSource[T]{down: down, values: j.Values(), left: j.count})
+func (l *inlineValues[T]) Len() int           { return l.count }
+func (l *inlineValues[T]) At(i int) (T, bool) { return l.values[i], true }
+func (l *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
+	stream.AttachList(l, down, nil)
 }
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
@@ -54,36 +53,14 @@ func FromSlice[T any](values []T) Flux[T] {
 	if len(values) == 0 {
 		return Empty[T]()
 	}
-	return New(func(_ context.Context, down Subscriber[T]) {
-		down.OnSubscribe(&sliceSource[T]{down: down, values: values, left: len(values)})
-	})
+	return fromSource(&sliceList[T]{values})
 }
 
-type sliceSource[T any] struct {
-	emission
-	down   Subscriber[T]
-	values []T
-	left   int
-}
+type sliceList[T any] struct{ values []T }
 
-func (s *sliceSource[T]) Request(n int64) {
-	if s.demand.Load() != Unbounded && s.emitCounted(n, &s.left, s.emitDownTo) {
-		s.down.OnComplete()
-	}
-}
-
-func (s *sliceSource[T]) emitDownTo(left int) {
-	returned := false
-	defer stream.RecoverBelow(s, &returned)
-	for s.left > left && !s.cancelled.Load() {
-		s.left--
-		s.down.OnNext(s.values[len(s.values)-1-s.left])
-	}
-	returned = true
-}
-
-// Below implements stream.Shielding.
-func (s *sliceSource[T]) Below() any { return s.down }
+func (l *sliceList[T]) Len() int                                     { return len(l.values) }
+func (l *sliceList[T]) At(i int) (T, bool)                           { return l.values[i], true }
+func (l *sliceList[T]) Attach(_ context.Context, down Subscriber[T]) { stream.AttachList(l, down, nil) }
 
 // Range emits count integers, going up from start.
 //
@@ -102,35 +79,14 @@ func Range(start, count int) Flux[int] {
 	if start > math.MaxInt-(count-1) {
 		panic(fmt.Sprintf("flux.Range: the last value must fit in an int, got start %d and count %d", start, count))
 	}
-	return New(func(_ context.Context, down Subscriber[int]) {
-		down.OnSubscribe(&rangeSource{down: down, last: start + (count - 1), left: count})
-	})
+	return fromSource(&rangeList{start, count})
 }
 
-type rangeSource struct {
-	emission
-	down       Subscriber[int]
-	last, left int
-}
+type rangeList struct{ start, count int }
 
-func (s *rangeSource) Request(n int64) {
-	if s.demand.Load() != Unbounded && s.emitCounted(n, &s.left, s.emitDownTo) {
-		s.down.OnComplete()
-	}
-}
-
-func (s *rangeSource) emitDownTo(left int) {
-	returned := false
-	defer stream.RecoverBelow(s, &returned)
-	for s.left > left && !s.cancelled.Load() {
-		s.left--
-		s.down.OnNext(s.last - s.left)
-	}
-	returned = true
-}
-
-// Below implements stream.Shielding.
-func (s *rangeSource) Below() any { return s.down }
+func (l *rangeList) Len() int                                       { return l.count }
+func (l *rangeList) At(i int) (int, bool)                           { return l.start + i, true }
+func (l *rangeList) Attach(_ context.Context, down Subscriber[int]) { stream.AttachList(l, down, nil) }
 
 // Empty completes at once.
 //
@@ -154,7 +110,7 @@ func Empty[T any]() Flux[T] { return Flux[T]{} }
 // Reactor: Flux.error.
 func Error[T any](err error) Flux[T] {
 	check.NotNil("flux.Error", "err", err != nil)
-	return New(func(_ context.Context, down Subscriber[T]) { stream.EndEmpty(down, err) })
+	return define(func(_ context.Context, down Subscriber[T]) { stream.EndEmpty(down, err) })
 }
 
 // Never emits nothing and does not end.
@@ -167,7 +123,7 @@ func Error[T any](err error) Flux[T] {
 //
 // Reactor: Flux.never.
 func Never[T any]() Flux[T] {
-	return New(func(_ context.Context, down Subscriber[T]) { down.OnSubscribe(stream.Inert{}) })
+	return define(func(_ context.Context, down Subscriber[T]) { down.OnSubscribe(stream.Inert{}) })
 }
 
 // Defer calls fn for each subscription and plays the Flux that it returns, which
@@ -183,7 +139,7 @@ func Never[T any]() Flux[T] {
 // Reactor: Flux.defer and Flux.deferContextual.
 func Defer[T any](fn func(context.Context) Flux[T]) Flux[T] {
 	check.NotNil("flux.Defer", "fn", fn != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		var source Flux[T]
 		if err := try(func() { source = fn(ctx) }); err != nil {
 			source = Error[T](err)

@@ -20,8 +20,8 @@ import (
 // OnSubscribe or OnNext, ends it in the same way with an error that says so. A
 // panic in OnError or OnComplete is logged.
 //
-// Unlike a terminal, Subscribe does not wait for [Go], [Generate] or [Using] after a
-// cancel, and an error from releasing a resource is then logged. See [Flux.Listen].
+// Unlike a terminal such as [Flux.Listen], it does not wait for the pipeline's functions:
+// some may still be running when s has its ending. If one then panics, that is logged.
 func (f Flux[T]) Subscribe(ctx context.Context, s Subscriber[T]) {
 	check.NotNil("flux.Flux.Subscribe", "subscriber", s != nil)
 	f.subscribe(env.NewPipeline(ctx), s)
@@ -29,12 +29,12 @@ func (f Flux[T]) Subscribe(ctx context.Context, s Subscriber[T]) {
 
 func (f Flux[T]) subscribe(e *env.Env, s Subscriber[T]) {
 	g := &guard[T]{env: e, down: s, ctxDone: e.Done()}
-	e.Pipeline.OnGoexit(g.abort)
+	e.Pipeline.OnGoexit(func(err error) { e.Run(func() { g.abort(err) }) })
 	g.serial.Enter() // No ending may overtake OnSubscribe.
 	if g.ctxDone != nil {
-		g.unwatch = e.Runtime.Watch(e.Context, func() { e.Pipeline.Run(g.contextEnded) })
+		g.unwatch = e.Runtime.Watch(e.Context, func() { e.Run(g.contextEnded) })
 	}
-	e.Pipeline.Run(func() {
+	e.Run(func() {
 		if g.greet() {
 			f.Attach(e, g)
 		}
@@ -72,12 +72,12 @@ func (g *guard[T]) Request(n int64) {
 		g.abort(fmt.Errorf("flux: Request: n must be positive, got %d (Reactive Streams rule 3.9)", n))
 		return
 	}
-	g.env.Pipeline.Run(func() { g.up.Request(n) })
+	g.env.Run(func() { g.up.Request(n) })
 }
 
 func (g *guard[T]) Cancel() {
 	g.cancelled.Store(true)
-	g.env.Pipeline.Run(func() { g.abort(context.Canceled) })
+	g.env.Run(func() { g.end(nil) })
 }
 
 // Explain adds the pipeline's checkpoints to err. Package virtualtime looks for it.
@@ -119,9 +119,10 @@ func (g *guard[T]) upstreamEnded(err error) {
 	g.up.Forget()
 	// A stage may have noticed the end of the context first, and put it another way.
 	if g.env.Err() != nil {
+		g.env.DropError(err)
 		err = g.contextError()
 	}
-	if g.serial.End(err) {
+	if g.serial.End(g.env, err) {
 		g.finish()
 	}
 }
@@ -136,10 +137,15 @@ func (g *guard[T]) contextError() error {
 }
 
 func (g *guard[T]) abort(err error) {
-	if g.serial.End(err) {
+	g.env.SetCause(err)
+	g.end(err)
+}
+
+// end cancels the pipeline, and gives the subscriber err unless it has cancelled.
+func (g *guard[T]) end(err error) {
+	if g.serial.End(g.env, err) {
 		defer g.finish() // It is deferred because the cancel may run a hook that calls Goexit.
 	}
-	g.env.SetCause(err)
 	g.up.Cancel()
 }
 
@@ -156,10 +162,15 @@ func (g *guard[T]) finish() {
 	defer g.env.Pipeline.Close()
 	down := g.down
 	g.down = nil // Whoever keeps the Subscription does not keep the subscriber.
+	ending := g.serial.Err()
 	if g.cancelled.Load() {
+		g.env.DropError(ending)
 		return
 	}
-	if err := try(func() { stream.Finish(down, g.serial.Err()) }); err != nil {
+	if ending != nil {
+		g.env.Fail(ending)
+	}
+	if err := try(func() { stream.Finish(down, ending) }); err != nil {
 		slog.ErrorContext(g.env, "flux: a subscriber panicked in OnError or OnComplete", "error", err)
 	}
 }

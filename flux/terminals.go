@@ -3,6 +3,7 @@ package flux
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -13,8 +14,8 @@ import (
 // overlap, run on the goroutines of the pipeline, and are over when ForEach
 // returns.
 //
-// Like every terminal, it returns only when each [Go], [Generate], [FromSeq2] and
-// [Using] that it started has finished, even after an error or a cancel.
+// Like every terminal, it returns only when none of the pipeline's functions is running,
+// even after an error or a cancel.
 //
 // Demand: unbounded, so a source is slowed only by the time that fn takes.
 func (f Flux[T]) ForEach(ctx context.Context, fn func(T) error) error {
@@ -78,7 +79,7 @@ func (f Flux[T]) BlockLast(ctx context.Context) (T, error) {
 //
 // Reactor: Flux.subscribe with consumers.
 func (f Flux[T]) Listen(ctx context.Context, onNext func(T), onEnd func(error)) {
-	e := newAwaitedPipeline(ctx)
+	e := env.NewAwaited(ctx)
 	c := &consumer[T]{env: e, demand: Unbounded, fn: func(v T) error {
 		if onNext != nil {
 			onNext(v)
@@ -86,7 +87,7 @@ func (f Flux[T]) Listen(ctx context.Context, onNext func(T), onEnd func(error)) 
 		return nil
 	}}
 	c.finished = func() {
-		switch err := e.Pipeline.JoinLateErrors(c.err); {
+		switch err := e.Pipeline.Result(c.err); {
 		case onEnd != nil:
 			if err := try(func() { onEnd(err) }); err != nil {
 				slog.ErrorContext(ctx, "flux: the onEnd function of Listen panicked", "error", err)
@@ -98,35 +99,26 @@ func (f Flux[T]) Listen(ctx context.Context, onNext func(T), onEnd func(error)) 
 	f.subscribe(e, c)
 }
 
-// newAwaitedPipeline starts a pipeline for a terminal that waits for its jobs.
-func newAwaitedPipeline(ctx context.Context) *env.Env {
-	e := env.NewPipeline(ctx)
-	e.Pipeline.ExpectTerminal()
-	return e
-}
-
 func (f Flux[T]) consume(ctx context.Context, c *consumer[T]) error {
 	done := make(chan struct{})
-	c.env, c.finished = newAwaitedPipeline(ctx), func() { close(done) }
+	c.env, c.finished = env.NewAwaited(ctx), func() { close(done) }
 	f.subscribe(c.env, c)
 	if stuck := awaitSignal(ctx, done); stuck != nil {
 		stuck = c.env.Pipeline.Checkpoints.Explain(stuck)
-		c.env.SetCause(stuck)
-		c.up.Cancel()
-		return awaitJobs(ctx, c.env, stuck)
+		c.quit(stuck)
+		_ = awaitSignal(ctx, done) // If the work is stuck too, that is no news.
+		return c.env.Pipeline.Result(stuck)
 	}
-	return c.env.Pipeline.JoinLateErrors(c.err)
+	return c.env.Pipeline.Result(c.err)
 }
 
-// awaitJobs waits for the jobs of a pipeline that has ended or been cancelled, and
-// returns what its terminal should.
-func awaitJobs(ctx context.Context, e *env.Env, ending error) error {
-	done := make(chan struct{})
-	e.Pipeline.AfterJobs(func() { close(done) })
-	if stuck := awaitSignal(ctx, done); ending == nil {
-		ending = stuck
+// cancelFor cancels a terminal's subscription. If err is not nil, the terminal has failed with it.
+func cancelFor(err error, e *env.Env, up Subscription) {
+	if err != nil {
+		e.SetCause(err)
+		defer e.Fail(err) // It comes after the cancel, so that no stage sees a call fail because of it.
 	}
-	return e.Pipeline.JoinLateErrors(ending)
+	up.Cancel()
 }
 
 // awaitSignal waits for a subscriber to be signalled. It need not watch ctx,
@@ -144,8 +136,9 @@ type consumer[T any] struct {
 	demand   int64
 	once     bool // exactly one value is wanted
 	fn       func(T) error
-	finished func() // called when the pipeline has ended, and so have its jobs
+	finished func() // called when the pipeline has ended, and so has its work
 	up       Subscription
+	ended    atomic.Bool
 	err      error
 }
 
@@ -155,20 +148,21 @@ func (c *consumer[T]) OnSubscribe(up Subscription) {
 }
 
 func (c *consumer[T]) OnNext(v T) {
-	err := c.fn(v)
-	if err == nil && !c.once {
-		return
+	if err := c.fn(v); err != nil || c.once {
+		c.quit(err)
 	}
+}
+
+func (c *consumer[T]) quit(err error) {
 	defer c.OnError(err) // It is deferred because the cancel may run a hook that calls Goexit.
-	if err != nil {
-		c.env.SetCause(err)
-	}
-	c.up.Cancel()
+	cancelFor(err, c.env, c.up)
 }
 
 func (c *consumer[T]) OnError(err error) {
-	c.err = err
-	c.env.Pipeline.AfterJobs(c.finished)
+	if !c.ended.Swap(true) {
+		c.err = err
+		c.env.AfterWork(c.finished)
+	}
 }
 
 func (c *consumer[T]) OnComplete() {

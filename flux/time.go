@@ -38,7 +38,7 @@ func Interval(period time.Duration) Flux[int] {
 // Reactor: Flux.interval with a delay.
 func IntervalAfter(first, period time.Duration) Flux[int] {
 	check.Positive("flux.IntervalAfter", "period", period)
-	return New(func(ctx context.Context, down Subscriber[int]) {
+	return define(func(ctx context.Context, down Subscriber[int]) {
 		i := &interval{period: period}
 		i.start(ctx, i, down, first)
 	})
@@ -55,7 +55,7 @@ func IntervalAfter(first, period time.Duration) Flux[int] {
 //
 // Reactor: Mono.delay.
 func Delay(d time.Duration) Flux[int] {
-	return New(func(ctx context.Context, down Subscriber[int]) {
+	return define(func(ctx context.Context, down Subscriber[int]) {
 		t := &delay{}
 		t.start(ctx, t, down, d)
 	})
@@ -94,7 +94,7 @@ func (d *delay) Run() {
 	d.Lock()
 	d.Queue.Push(0)
 	d.End(nil)
-	d.DrainAndUnlock()
+	d.EnterAndUnlock()
 }
 
 type interval struct {
@@ -114,5 +114,5 @@ func (i *interval) Run() {
 		i.ticks++
 		i.Env.Timers.Set(&i.timer, env.Later(i.timer.Due(), i.period))
 	}
-	i.DrainAndUnlock()
+	i.EnterAndUnlock()
 }

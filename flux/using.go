@@ -1,9 +1,9 @@
 package flux
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
@@ -12,28 +12,17 @@ import (
 
 // Using acquires a resource for each subscription, plays the Flux that use makes of
 // it, and then releases it. acquire and release may block, as each runs on a
-// goroutine of its own. A terminal does not return until release has.
+// goroutine of its own. To commit or roll back, see [Transaction].
 //
 //	use(r): -a-b-|
 //	result: -a-b-|
 //
-// release runs exactly once for each resource that was acquired, when every function
-// inside the Flux of use has returned. Its context is not cancelled. Its cause is nil
-// if that Flux completed, and otherwise the error or the reason for the cancel. The
-// context of acquire lasts until release has returned, as database/sql needs for a
-// transaction, unless the subscription ends while acquire is still running.
+// release runs exactly once for each resource that was acquired, when no function inside
+// the Flux of use is running. Its context is not cancelled. That of acquire, once that has
+// returned, lasts until release has.
 //
-// Take and BlockFirst cancel their source, which release sees as a cause, so read a
-// transaction with BlockLast. A Timeout below Using cancels it and does not wait. If
-// a retry must wait for the release, put the Timeout inside use.
-//
-// The resource is also held for as long as the stages below are being called with one of
-// its values. Suppose that a Take follows Using, and a later step waits for the same
-// resource, such as a pool's only connection. That step must run in [Go]: in [FromFunc]
-// it would block the call that still holds the resource.
-//
-// release does not wait for a source above Share or Cache, which other subscribers may
-// share.
+// The resource stays open while one of its values is being delivered. A later step that
+// needs the same resource, such as a pool's only connection, must therefore run in [Go].
 //
 // Demand: passed on. acquire is called on subscription.
 //
@@ -41,89 +30,86 @@ import (
 // has returned. An error from release is joined to that ending or, after a cancel, to
 // what the terminal returns.
 //
-// Reactor: Flux.using and Flux.usingWhen.
+// Reactor: Flux.using.
 func Using[R, T any](
 	acquire func(context.Context) (R, error),
 	use func(R) Flux[T],
-	release func(ctx context.Context, resource R, cause error) error,
+	release func(ctx context.Context, resource R) error,
 ) Flux[T] {
 	check.NotNil("flux.Using", "acquire", acquire != nil)
 	check.NotNil("flux.Using", "use", use != nil)
 	check.NotNil("flux.Using", "release", release != nil)
-	return New(func(ctx context.Context, down Subscriber[T]) {
-		u := &using[R, T]{env: env.Of(ctx), down: down, acquire: acquire, use: use, release: release}
-		u.ctx, u.endContext = env.WithCancel(context.WithoutCancel(u.env))
-		u.calls = env.NewResource(func() { u.env.Runtime.Go((*usingRelease[R, T])(u)) })
-		u.calls.Enter() // This hold is Run's, and the first is the subscription's.
-		down.OnSubscribe(u)
-		if err := u.start(); err != nil {
-			u.endContext(nil)
-			down.OnError(err)
-		}
-	})
+	return define((&lifecycle[R, T]{
+		acquire: acquire, use: use, releaseName: env.FuncOf(release),
+		release: func(ctx context.Context, resource R, _ error) error { return release(ctx, resource) },
+	}).attach)
+}
+
+// A lifecycle is the functions of a Using or a Transaction.
+type lifecycle[R, T any] struct {
+	acquire     func(context.Context) (R, error)
+	use         func(R) Flux[T]
+	release     func(ctx context.Context, resource R, cause error) error
+	releaseName env.Func
+	commits     bool
+}
+
+func (l *lifecycle[R, T]) attach(ctx context.Context, down Subscriber[T]) {
+	u := &using[R, T]{lifecycle: l, env: env.Of(ctx), down: down}
+	if !u.env.Scope.Enter() { // It stays inside until the resource has been released.
+		stream.EndEmpty(down, u.env.Cause())
+		return
+	}
+	u.ctx.Init(u.env.Detached())
+	u.scope = u.env.NewScope(env.TaskFunc(u.startRelease))
+	u.scope.Enter()      // This is for Run.
+	defer u.env.Start(u) // It is deferred so that the scopes are left even after a Goexit.
+	down.OnSubscribe(u)
 }
 
 type using[R, T any] struct {
 	stream.Arbiter
-	env.JobPlace
-	env     *env.Env
-	down    Subscriber[T]
-	acquire func(context.Context) (R, error)
-	use     func(R) Flux[T]
-	release func(context.Context, R, error) error
+	*lifecycle[R, T]
+	env   *env.Env
+	down  Subscriber[T]
+	ctx   env.CallContext // of acquire
+	scope *env.Scope      // around the Flux of use
 
-	ctx        context.Context //nolint:containedctx // It lives as long as the resource.
-	endContext context.CancelCauseFunc
-	calls      *env.Resource
-
-	// These change under the lock.
 	resource R
 	acquired bool
-	ended    bool
-	cause    error
+
+	// These change under the lock.
+	ended  bool
+	ending error // of the Flux of use, if that came before any cancel
+	cause  error
 }
 
-// start makes an enclosing Using, and the terminal, wait for this one.
-func (u *using[R, T]) start() error {
-	if !u.env.Resource.Enter() {
-		return env.ErrReleased
-	}
-	u.env.Pipeline.MarkLongJob()
-	err := u.env.StartJob(u)
-	if err != nil {
-		u.env.Resource.Leave()
-	}
-	return err
-}
-
+// Run acquires the resource, and plays its Flux.
 func (u *using[R, T]) Run() {
-	defer u.calls.Leave()
-	u.env.Pipeline.Run(func() {
-		var source Flux[T]
-		if err := try(func() { source = u.open() }); err != nil {
-			source = Error[T](err)
-		}
-		source.Attach(env.Derive(u.env, func(e *env.Env) { e.Resource = u.calls }), u)
-	})
+	defer u.scope.Leave()
+	u.env.Pipeline.Run(func() { Defer(u.open).Attach(&u.scope.Env, u) })
 }
 
-// open acquires the resource, and returns what is to be played.
-func (u *using[R, T]) open() Flux[T] {
-	if u.ctx.Err() != nil {
+func (u *using[R, T]) open(context.Context) Flux[T] {
+	wanted, err := u.tryAcquire()
+	switch {
+	case !wanted:
 		return Empty[T]()
-	}
-	resource, err := u.acquire(u.ctx)
-	if err != nil {
+	case err != nil:
 		return Error[T](err)
 	}
-	u.Lock()
-	u.resource, u.acquired = resource, true
-	cancelled := u.ended
-	u.Unlock()
-	if cancelled {
-		return Empty[T]()
+	return u.use(u.resource)
+}
+
+func (u *using[R, T]) tryAcquire() (wanted bool, err error) {
+	defer func() { wanted = u.ctx.Return(err) }()
+	if err := cmp.Or(u.ctx.Begin(), context.Cause(u.env)); err != nil {
+		return false, err
 	}
-	return u.use(resource)
+	defer Recover(&err)
+	u.resource, err = u.acquire(&u.ctx)
+	u.acquired = err == nil
+	return true, err
 }
 
 func (u *using[R, T]) OnSubscribe(up Subscription) { u.Switch(up) }
@@ -133,66 +119,86 @@ func (u *using[R, T]) OnNext(v T) { u.down.OnNext(v) }
 func (u *using[R, T]) OnComplete() { u.OnError(nil) }
 
 func (u *using[R, T]) OnError(err error) {
-	u.Forget()
-	if first, _ := u.end(err); first {
-		u.calls.Leave()
+	u.Lock()
+	u.Detach()
+	first := !u.ended
+	if first {
+		u.ended, u.ending, u.cause = true, err, err
+	}
+	u.Unlock()
+	if first {
+		u.close()
+	} else {
+		u.env.DropError(err)
 	}
 }
+
+func (u *using[R, T]) Request(n int64) { u.scope.Env.Run(func() { u.Arbiter.Request(n) }) }
 
 func (u *using[R, T]) Cancel() {
 	cause := u.env.Cause()
-	first, acquired := u.end(cause)
-	if first {
-		defer u.calls.Leave()
-	}
-	if !acquired {
-		u.endContext(cause)
-	}
-	u.Arbiter.Cancel()
-}
-
-// end records the first ending or cancel.
-func (u *using[R, T]) end(cause error) (first, acquired bool) {
 	u.Lock()
-	defer u.Unlock()
-	if first = !u.ended; first {
+	first := !u.ended
+	if u.Cancelled = true; first {
 		u.ended, u.cause = true, cause
 	}
-	return first, u.acquired
-}
-
-// usingRelease is the task that follows the last call inside a using.
-type usingRelease[R, T any] using[R, T]
-
-func (r *usingRelease[R, T]) Run() {
-	u := (*using[R, T])(r)
-	u.env.Pipeline.Run(func() {
-		if wanted, ending := u.close(); wanted {
-			stream.Finish(u.down, ending)
-		}
-	})
-}
-
-// close releases the resource, and returns the ending and whether it is still wanted.
-func (u *using[R, T]) close() (wanted bool, ending error) {
-	defer u.env.Pipeline.End(u)
-	defer u.env.Resource.Leave()
-	defer u.endContext(nil)
-	var err error
-	if u.acquired {
-		if panicked := try(func() { err = u.release(context.WithoutCancel(u.env), u.resource, u.cause) }); panicked != nil {
-			err = panicked
-		}
-	}
-	u.Lock()
-	wanted = !u.Cancelled
 	u.Unlock()
-	if err == nil {
-		return wanted, u.cause
+	if first {
+		defer u.close() // It is deferred because the cancel may run a hook that calls Goexit.
+		u.ctx.Cancel(cause, env.FuncOf(u.acquire))
+		u.Arbiter.Cancel()
 	}
-	// Once the context has ended, its cause takes the place of any other ending.
-	if (!wanted || u.env.Err() != nil) && !u.env.Pipeline.AddLateError(err) {
-		slog.ErrorContext(u.env, "flux.Using: release failed after a cancel", "error", err)
-	}
-	return wanted, errors.Join(u.cause, err)
 }
+
+func (u *using[R, T]) close() {
+	if u.scope.Close() {
+		u.startRelease()
+	}
+}
+
+func (u *using[R, T]) startRelease() {
+	u.env.Start(env.TaskFunc(func() {
+		defer u.env.Scope.Leave()
+		u.env.Pipeline.Run(u.finish)
+	}))
+}
+
+// finish releases the resource, and passes the ending on.
+func (u *using[R, T]) finish() {
+	ending := u.ending
+	if err := u.tryRelease(); err != nil {
+		ending = errors.Join(ending, &releaseError{err: err})
+	}
+	cancelled := u.IsCancelled()
+	if cancelled {
+		u.env.DropError(ending)
+	} else {
+		stream.Finish(u.down, ending)
+	}
+	// A timeout may have given up on the result just as it was sent, and not have cancelled yet.
+	cause := u.env.Cause()
+	cutIn := cancelled && !errors.Is(cause, context.Canceled) || errors.Is(cause, ErrTimeout)
+	if cutIn && u.commits && u.cause == nil && ending == nil {
+		u.env.CommittedDespite(cause)
+	}
+}
+
+func (u *using[R, T]) tryRelease() (err error) {
+	defer u.ctx.End(nil)
+	if !u.acquired {
+		return nil
+	}
+	defer u.env.WaitFor(u.releaseName)()
+	defer Recover(&err)
+	return u.release(context.WithoutCancel(u.env), u.resource, u.cause)
+}
+
+// A releaseError is one that must be reported even if its subscriber has gone.
+type releaseError struct {
+	err    error
+	copies env.Copies
+}
+
+func (e *releaseError) Error() string      { return e.err.Error() }
+func (e *releaseError) Unwrap() error      { return e.err }
+func (e *releaseError) As(target any) bool { return e.copies.As(target) }

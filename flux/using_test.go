@@ -28,16 +28,24 @@ type lease struct {
 }
 
 func (l *lease) use(t *testing.T, f flux.Flux[int]) flux.Flux[int] {
-	return flux.Using(
-		func(ctx context.Context) (context.Context, error) { return ctx, nil },
-		func(context.Context) flux.Flux[int] { return f },
-		func(ctx, acquiredWith context.Context, cause error) error {
-			l.releases, l.releasedAt, l.cause = l.releases+1, l.clock.elapsed(), cause
-			l.clock.block(time.Second)
-			assert.NoError(t, ctx.Err())
-			assert.NoError(t, acquiredWith.Err())
-			return l.releaseErr
-		})
+	return flux.Using(ownContext, func(context.Context) flux.Flux[int] { return f },
+		func(ctx, acquiredWith context.Context) error { return l.finish(t)(ctx, acquiredWith, nil) })
+}
+
+func (l *lease) transact(t *testing.T, f flux.Flux[int]) flux.Flux[int] {
+	return flux.Transaction(ownContext, func(context.Context) flux.Flux[int] { return f }, l.finish(t))
+}
+
+func ownContext(ctx context.Context) (context.Context, error) { return ctx, nil }
+
+func (l *lease) finish(t *testing.T) func(ctx, acquiredWith context.Context, cause error) error {
+	return func(ctx, acquiredWith context.Context, cause error) error {
+		l.releases, l.releasedAt, l.cause = l.releases+1, l.clock.elapsed(), cause
+		l.clock.block(time.Second)
+		assert.NoError(t, ctx.Err())
+		assert.NoError(t, acquiredWith.Err())
+		return l.releaseErr
+	}
 }
 
 func TestUsingAPoolOfOneTwiceInARow(t *testing.T) {
@@ -47,7 +55,7 @@ func TestUsingAPoolOfOneTwiceInARow(t *testing.T) {
 		query := flux.Using(
 			func(context.Context) (int, error) { return <-pool, nil },
 			func(conn int) flux.Flux[int] { return flux.Just(conn, conn) },
-			func(_ context.Context, conn int, _ error) error { pool <- conn; return nil })
+			func(_ context.Context, conn int) error { pool <- conn; return nil })
 		rows, err := flux.Concat(query, query.Transform(ops.Take[int](1)), query).Collect(t.Context())
 		require.NoError(t, err)
 		assert.Len(t, rows, 5)
@@ -55,9 +63,15 @@ func TestUsingAPoolOfOneTwiceInARow(t *testing.T) {
 	})
 }
 
-func TestReleaseIsToldTheCauseAndItsErrorIsKept(t *testing.T) {
+func TestFinishIsToldTheCauseAndItsErrorIsKept(t *testing.T) {
 	failed, refused, unreleased := errors.New("failed"), errors.New("refused"), errors.New("unreleased")
 	collect := func(ctx context.Context, f flux.Flux[int]) error { _, err := f.Collect(ctx); return err }
+	refuse := func(int) flux.Flux[int] { return flux.Error[int](refused) }
+	below := func(op flux.Operator[int, int]) func(context.Context, flux.Flux[int]) error {
+		return func(ctx context.Context, f flux.Flux[int]) error {
+			return collect(ctx, op(flux.Merge(f, flux.Delay(time.Second))))
+		}
+	}
 	for name, test := range map[string]struct {
 		inside        flux.Flux[int]
 		terminal      func(context.Context, flux.Flux[int]) error
@@ -71,9 +85,19 @@ func TestReleaseIsToldTheCauseAndItsErrorIsKept(t *testing.T) {
 		"BlockFirst": {flux.Just(1), func(ctx context.Context, f flux.Flux[int]) error {
 			_, err := f.BlockFirst(ctx)
 			return err
+		}, nil, nil},
+		"Take": {flux.Never[int](), func(ctx context.Context, f flux.Flux[int]) error {
+			return collect(ctx, flux.Merge(f, flux.Delay(time.Second)).Transform(ops.Take[int](1)))
 		}, context.Canceled, nil},
-		"ForEach": {flux.Just(1), func(ctx context.Context, f flux.Flux[int]) error {
-			return f.ForEach(ctx, func(int) error { return refused })
+		"TryMap":            {flux.Never[int](), below(ops.TryMap(func(int) (int, error) { return 0, refused })), refused, refused},
+		"ConcatMap":         {flux.Never[int](), below(ops.ConcatMap(refuse)), refused, refused},
+		"SwitchMap":         {flux.Never[int](), below(ops.SwitchMap(refuse)), refused, refused},
+		"FlatMap":           {flux.Never[int](), below(ops.FlatMap(refuse)), refused, refused},
+		"Reduce":            {flux.Never[int](), below(ops.Reduce(0, func(int, int) int { panic(refused) })), refused, refused},
+		"SampleTimeoutWhen": {flux.Never[int](), below(ops.SampleTimeoutWhen(refuse)), refused, refused},
+		"TakeUntilOther":    {flux.Never[int](), below(ops.TakeUntilOther[int](ops.ConcatMap(refuse)(flux.Delay(time.Second)))), refused, refused},
+		"ForEach": {flux.Never[int](), func(ctx context.Context, f flux.Flux[int]) error {
+			return flux.Merge(f, flux.Delay(time.Second)).ForEach(ctx, func(int) error { return refused })
 		}, refused, refused},
 		"the context": {flux.Never[int](), func(ctx context.Context, f flux.Flux[int]) error {
 			ctx, cancel := context.WithCancelCause(ctx)
@@ -85,7 +109,7 @@ func TestReleaseIsToldTheCauseAndItsErrorIsKept(t *testing.T) {
 			onBothClocks(t, func(t *testing.T, c testClock) {
 				for _, releaseErr := range []error{nil, unreleased} {
 					l := &lease{clock: c, releaseErr: releaseErr}
-					err := test.terminal(c, l.use(t, test.inside))
+					err := test.terminal(c, l.transact(t, test.inside))
 					assert.Equal(t, 1, l.releases)
 					assert.Equal(t, l.releasedAt+time.Second, c.elapsed())
 					assert.ErrorIs(t, l.cause, test.cause)
@@ -122,7 +146,7 @@ func TestReleaseWaitsForEveryCallInsideUse(t *testing.T) {
 		},
 		"another Using": func(c testClock) flux.Flux[int] {
 			return flux.Using(func(context.Context) (int, error) { return 0, nil }, func(int) flux.Flux[int] { return flux.Never[int]() },
-				func(context.Context, int, error) error { c.block(time.Minute - time.Second); return nil })
+				func(context.Context, int) error { c.block(time.Minute - time.Second); return nil })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -150,7 +174,7 @@ func TestACancelDuringAcquire(t *testing.T) {
 					return 0, err
 				},
 				func(int) flux.Flux[int] { t.Error("use was called"); return flux.Empty[int]() },
-				func(context.Context, int, error) error { releases.Add(1); return nil },
+				func(context.Context, int) error { releases.Add(1); return nil },
 			).Transform(ops.Timeout[int](time.Second)).Collect(c)
 			require.ErrorIs(t, err, flux.ErrTimeout)
 			assert.Equal(t, heedsItsContext, releases.Load() == 0, "only what was acquired is released")
@@ -171,20 +195,25 @@ func TestKeysExpireInsideUsing(t *testing.T) {
 	})
 }
 
-func TestARetryWaitsForTheReleaseIfTheTimeoutIsInside(t *testing.T) {
+func TestARetryWaitsForTheRelease(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
 		var acquiredAt []time.Duration
 		acquire := func(context.Context) (int, error) { acquiredAt = append(acquiredAt, c.elapsed()); return 0, nil }
-		release := func(context.Context, int, error) error { c.block(time.Minute); return nil }
+		release := func(context.Context, int) error { c.block(time.Minute); return nil }
 		query := func(int) flux.Flux[int] { return flux.Never[int]() }
 
-		attempt := flux.Using(acquire, func(conn int) flux.Flux[int] {
-			return query(conn).Transform(ops.Timeout[int](time.Second))
-		}, release)
-		_, err := attempt.Transform(ops.Retry[int](1)).BlockLast(c)
+		timeout := ops.Timeout[int](time.Second)
 
-		require.ErrorIs(t, err, flux.ErrTimeout)
-		assert.Equal(t, []time.Duration{0, time.Second + time.Minute}, acquiredAt)
+		for _, attempt := range []flux.Flux[int]{
+			timeout(flux.Using(acquire, query, release)),
+			flux.Using(acquire, func(conn int) flux.Flux[int] { return timeout(query(conn)) }, release),
+		} {
+			start := c.elapsed()
+			acquiredAt = nil
+			_, err := attempt.Transform(ops.Retry[int](1)).BlockLast(c)
+			require.ErrorIs(t, err, flux.ErrTimeout)
+			assert.Equal(t, []time.Duration{start, start + time.Second + time.Minute}, acquiredAt)
+		}
 	})
 }
 
@@ -197,7 +226,7 @@ func TestAResourceIsNotKeptWhileItsMergeServesOthers(t *testing.T) {
 				func(time.Duration) flux.Flux[int] {
 					return flux.Go(func(context.Context) (int, error) { c.block(milli); return v, nil })
 				},
-				func(_ context.Context, since time.Duration, _ error) error {
+				func(_ context.Context, since time.Duration) error {
 					if held := c.elapsed() - since; held > 100*milli {
 						longest.Store(int64(held))
 					}
@@ -219,14 +248,16 @@ func TestReleaseWaitsForAFunctionThatARequestRuns(t *testing.T) {
 	})
 }
 
-func TestAWindowThatOutlivesItsResourceFails(t *testing.T) {
+func TestAResourceIsKeptForAWindowThatIsStillOpen(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
+		var releasedAt time.Duration
 		windows := flux.Using(
 			func(context.Context) (int, error) { return 0, nil },
 			func(int) flux.Flux[flux.Flux[int]] { return ops.Window[int](3)(flux.Interval(time.Second)) },
-			func(context.Context, int, error) error { return nil })
+			func(context.Context, int) error { releasedAt = c.elapsed(); return nil })
 		values, err := flux.Pipe2(windows, ops.Take[flux.Flux[int]](1), ops.FlatMap(func(w flux.Flux[int]) flux.Flux[int] { return w })).Collect(c)
-		assert.Equal(t, []int{0}, values)
-		require.ErrorContains(t, err, "the resource has been released")
+		require.NoError(t, err)
+		assert.Equal(t, []int{0, 1, 2}, values)
+		assert.Equal(t, 3*time.Second, releasedAt)
 	})
 }

@@ -50,7 +50,7 @@ func ZipSlice[T any](sources []Flux[T]) Flux[[]T] {
 
 func zipHalves[S ~[]T, T any](sources []Flux[T]) Flux[S] {
 	if only := sources[0]; len(sources) == 1 {
-		return New(func(ctx context.Context, down Subscriber[S]) {
+		return define(func(ctx context.Context, down Subscriber[S]) {
 			only.Attach(ctx, &singletons[S, T]{stream.NewRelay(ctx, down)})
 		})
 	}
@@ -88,10 +88,10 @@ func (p partialSlice[T]) discardParts(e *env.Env) {
 // discardingParts makes f report a discarded partial as the values in it, which are
 // what the user's hooks know.
 func discardingParts[T any](f Flux[T]) Flux[T] {
-	return New(func(ctx context.Context, down Subscriber[T]) {
+	return define(func(ctx context.Context, down Subscriber[T]) {
 		outer := env.Of(ctx)
 		f.Attach(env.Derive(outer, func(e *env.Env) {
-			e.Discard = func(v any) {
+			e.Discard = func(_ *env.Env, v any) {
 				if p, ok := v.(partial); ok {
 					p.discardParts(outer)
 				} else {

@@ -55,8 +55,10 @@ func (b *backpressureBuffer[T]) OnNext(v T) {
 	b.Unlock()
 	b.Drop(v)
 	if !ended {
+		err := fmt.Errorf("operators.OnBackpressureBuffer: %w: more than %d values came without demand", flux.ErrOverflow, b.size)
+		b.Env.SetCause(err)
 		b.Up.Cancel()
-		b.OnError(fmt.Errorf("operators.OnBackpressureBuffer: %w: more than %d values came without demand", flux.ErrOverflow, b.size))
+		b.OnError(err)
 	}
 }
 

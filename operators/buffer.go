@@ -116,7 +116,7 @@ func (b *buffer[T]) Run() {
 	b.Lock()
 	b.overdue = len(b.open) > 0 && !b.Env.Timers.Pending(&b.timer)
 	b.sealIfWanted()
-	b.DrainAndUnlock()
+	b.EnterAndUnlock()
 }
 
 func (b *buffer[T]) OnComplete() {

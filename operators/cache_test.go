@@ -111,7 +111,7 @@ func TestCacheKeepsAValueThatWasReadWithBlockFirst(t *testing.T) {
 }
 
 func TestCacheCancelsASourceThatDoesNotCompleteAfterItsFirstValue(t *testing.T) {
-	for timeline, after := range map[string]time.Duration{"a@10": 10 * milli, "a@10 b@13": 3 * milli} {
+	for timeline, after := range map[string]time.Duration{"a@10": time.Hour, "a@10 b@13": 3 * milli} {
 		inVirtualAndRealTime(t, func(t *testing.T, ctx context.Context, wait func(time.Duration)) {
 			var source watchedSource
 			_, err := source.cached(timeline, time.Hour).BlockFirst(ctx)

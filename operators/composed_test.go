@@ -110,15 +110,18 @@ func TestErrorsAreJoined(t *testing.T) {
 	errOther := errors.New("other")
 	sources := []flux.Flux[int]{flux.Error[int](errPitfall), flux.Empty[int](), flux.Error[int](errOther)}
 	for want, f := range map[string]flux.Flux[int]{
-		"pitfall\nother": flux.MergeDelayError(sources...),
-		"pitfall\nflux: completed without a value\nother": flux.FirstWithValue(sources...),
-		"pitfall\nother\nother":                           flux.ConcatDelayError(append(sources, sources[2])...),
+		"pitfall\nother":        flux.MergeDelayError(sources...),
+		"other\npitfall":        flux.FirstWithValue(sources[2], sources[1], sources[0]),
+		"pitfall\nother\nother": flux.ConcatDelayError(append(sources, sources[2])...),
 	} {
 		_, err := f.Collect(t.Context())
 		assert.EqualError(t, err, want)
 		assert.ErrorIs(t, err, errPitfall)
 		assert.ErrorIs(t, err, errOther)
+		assert.NotErrorIs(t, err, flux.ErrEmpty)
 	}
+	_, err := flux.FirstWithValue(sources[1], sources[1]).Collect(t.Context())
+	assert.ErrorIs(t, err, flux.ErrEmpty)
 }
 
 func TestCombiningNoSources(t *testing.T) {

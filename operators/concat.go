@@ -52,10 +52,10 @@ func ConcatWith[T any](other flux.Flux[T]) flux.Operator[T, T] {
 // Reactor: Flux.switchIfEmpty.
 func SwitchIfEmpty[T any](other flux.Flux[T]) flux.Operator[T, T] {
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			s := &switchIfEmpty[T]{other: other}
 			s.Start(env.Of(ctx), down)
-			s.Play(source, s)
+			s.Play(stream.Flux[T](source), s)
 		})
 	}
 }
@@ -76,8 +76,9 @@ func (s *switchIfEmpty[T]) OnComplete() {
 		s.Down.OnComplete()
 		return
 	}
-	s.decided = true
-	s.PlayLast(s.other, s)
+	if s.decided = true; !s.IsCancelled() {
+		s.other.Attach(s.Env, s)
+	}
 }
 
 // DefaultIfEmpty emits value if the source completes without one. With x:
@@ -105,17 +106,17 @@ func DefaultIfEmpty[T any](value T) flux.Operator[T, T] { return SwitchIfEmpty(f
 func Repeat[T any](n int) flux.Operator[T, T] {
 	check.NotNegative("operators.Repeat", "n", n)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			r := &repeat[T]{source: source, left: n}
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
+			r := &repeat[T]{source: stream.Flux[T](source), left: n}
 			r.Start(env.Of(ctx), down)
-			r.Play(source, r)
+			r.Play(r.source, r)
 		})
 	}
 }
 
 type repeat[T any] struct {
 	stream.Chain[T]
-	source flux.Flux[T]
+	source stream.Flux[T]
 	left   int
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 // ConcatMap calls fn with each value, and emits the values of the Flux that it returns.
-// It waits for one such inner Flux to complete before it takes the next value.
+// It waits for one such inner Flux to complete, and for its calls to return, before it
+// takes the next value.
 //
 //	source: -a-b-------|
 //	fn(a):   -1-2|
@@ -38,7 +39,7 @@ type concatMap[T, R any] struct {
 	inner stream.Interruptible[R]
 	up    flux.Subscription
 	fn    func(T) flux.Flux[R]
-	skip  func(error) // for the current inner Flux, under OnErrorContinue
+	place *env.Scope // of the current inner Flux, unless that is a list
 
 	started, active, sourceDone bool // under the lock of inner
 }
@@ -59,8 +60,8 @@ func (c *concatMap[T, R]) Request(n int64) {
 }
 
 func (c *concatMap[T, R]) Cancel() {
+	defer c.up.Cancel() // It is deferred because the first may run a hook that calls Goexit.
 	c.inner.Cancel()
-	c.up.Cancel()
 }
 
 func (c *concatMap[T, R]) OnNext(v T) {
@@ -75,8 +76,12 @@ func (c *concatMap[T, R]) OnNext(v T) {
 	}
 	switch inner, err := apply(c.fn, v); {
 	case err == nil:
-		c.skip = skipper(e, v)
-		inner.Attach(e.Inner(), (*concatInner[T, R])(c))
+		source := innerFlux(e, v, inner)
+		if source.Len() < 0 {
+			c.place = e.NewScope(c)
+			e = &c.place.Env
+		}
+		source.Attach(e, (*concatInner[T, R])(c))
 	case stream.Skip(e, err, v):
 		c.advance(nil)
 	default:
@@ -98,7 +103,8 @@ func (c *concatMap[T, R]) OnComplete() {
 
 // advance follows the end of an inner Flux.
 func (c *concatMap[T, R]) advance(err error) {
-	c.skip = nil
+	place := c.place
+	c.place = nil
 	c.inner.Lock()
 	c.inner.Detach()
 	c.active = err != nil // The source's completion must not overtake the error.
@@ -106,15 +112,20 @@ func (c *concatMap[T, R]) advance(err error) {
 	c.inner.Unlock()
 	switch {
 	case cancelled:
+		c.inner.Env.DropError(err)
 	case err != nil:
+		c.inner.Env.SetCause(err)
 		c.Cancel()
 		c.inner.End(err)
 	case last:
 		c.inner.End(nil)
-	default:
-		c.up.Request(1)
+	case place.Close():
+		c.Run()
 	}
 }
+
+// Run asks for the next value, once the work of the last inner Flux has ended.
+func (c *concatMap[T, R]) Run() { c.up.Request(1) }
 
 // concatInner is a concatMap in its role as the subscriber to its inner Flux.
 type concatInner[T, R any] concatMap[T, R]
@@ -123,13 +134,7 @@ func (c *concatInner[T, R]) OnSubscribe(up flux.Subscription) { c.inner.Switch(u
 
 func (c *concatInner[T, R]) OnNext(v R) { c.inner.OnNext(v) }
 
-func (c *concatInner[T, R]) OnError(err error) {
-	if c.skip != nil {
-		c.skip(err)
-		err = nil
-	}
-	(*concatMap[T, R])(c).advance(err)
-}
+func (c *concatInner[T, R]) OnError(err error) { (*concatMap[T, R])(c).advance(err) }
 
 func (c *concatInner[T, R]) OnComplete() { (*concatMap[T, R])(c).advance(nil) }
 

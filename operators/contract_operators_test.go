@@ -180,7 +180,7 @@ func timeRows() []c.Row {
 		}),
 		c.Plain("Timeout", 0, ops.Timeout[int](time.Hour)),
 		c.Plain("Timeout firing", late, ops.Timeout[int](c.Tick)),
-		c.Plain("Timeout while requested", late, ops.Timeout[int](c.Tick, ops.WhileRequested())),
+		c.Plain("Timeout even unrequested", late, ops.Timeout[int](c.Tick, ops.EvenUnrequested())),
 		c.Operator("TimeoutOr", c.Early, func(k *c.Kit) rowOp { return ops.TimeoutOr(c.Tick, k.Inner()) }),
 		c.Operator("TimeoutWhen", 0, func(k *c.Kit) rowOp {
 			return ops.TimeoutWhen(k.Idle(), func(v int) flux.Flux[int] { k.Call("next"); return idling(k, v) })

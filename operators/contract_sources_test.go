@@ -63,7 +63,14 @@ func sourceRows() []c.Row {
 			return flux.Using(
 				func(context.Context) (int, error) { k.Call("acquire"); return k.Mint(), nil },
 				func(int) flux.Flux[int] { k.Call("use"); return k.Input() },
-				func(_ context.Context, resource int, _ error) error { k.Use(resource); k.Call("release"); return nil },
+				func(_ context.Context, resource int) error { k.Use(resource); k.Call("release"); return nil },
+			)
+		}),
+		c.Source("flux.Transaction", 0, func(k *c.Kit) flux.Flux[int] {
+			return flux.Transaction(
+				func(context.Context) (int, error) { k.Call("begin"); return k.Mint(), nil },
+				func(int) flux.Flux[int] { k.Call("work"); return k.Input() },
+				func(_ context.Context, resource int, _ error) error { k.Use(resource); k.Call("finish"); return nil },
 			)
 		}),
 		c.Source("flux.FromSeq", 0, func(k *c.Kit) flux.Flux[int] {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
 
@@ -74,7 +75,7 @@ func DoOnSubscribe[T any](fn func()) flux.Operator[T, T] {
 //
 // Demand: passed on.
 //
-// Termination: with the source. A panic in fn is logged.
+// Termination: with the source. A panic in fn is joined to what the terminal returns.
 //
 // Reactor: Flux.doOnRequest.
 func DoOnRequest[T any](fn func(n int64)) flux.Operator[T, T] {
@@ -138,7 +139,7 @@ func DoOnTerminate[T any](fn func()) flux.Operator[T, T] {
 //
 // Demand: passed on.
 //
-// Termination: with the source. A panic in fn is logged.
+// Termination: with the source. A panic in fn is joined to what the terminal returns.
 //
 // Reactor: Flux.doOnCancel.
 func DoOnCancel[T any](fn func()) flux.Operator[T, T] {
@@ -146,15 +147,14 @@ func DoOnCancel[T any](fn func()) flux.Operator[T, T] {
 	return before[T](Cancelled, func(error) { fn() })
 }
 
-// DoFinally calls fn exactly once, after the ending or the cancel has been passed
-// on. A terminal such as Collect, on another goroutine, may have returned by then.
+// DoFinally calls fn exactly once, after the ending or the cancel has been passed on.
 //
 //	source: -a-b-|
 //	result: -a-b-|
 //
 // Demand: passed on.
 //
-// Termination: with the source. A panic in fn is logged.
+// Termination: with the source. A panic in fn is joined to what the terminal returns.
 //
 // Reactor: Flux.doFinally. For Flux.doAfterTerminate, have fn ignore [Cancelled].
 func DoFinally[T any](fn func(Ending)) flux.Operator[T, T] {
@@ -201,7 +201,7 @@ func (t *tap[T]) OnComplete() { t.end(Completed, nil) }
 
 func (t *tap[T]) Request(n int64) {
 	if t.taps.request != nil {
-		tryOrLog(t.Env, "DoOnRequest", func() { t.taps.request(n) })
+		callHook(t.Env, "DoOnRequest", func() { t.taps.request(n) })
 	}
 	t.Up.Request(n)
 }
@@ -214,12 +214,13 @@ func (t *tap[T]) Cancel() {
 	defer t.finally(Cancelled) // These are deferred so that the cancel survives a Goexit in the hook.
 	defer t.Up.Cancel()
 	if t.taps.before != nil {
-		tryOrLog(t.Env, "DoOnCancel", func() { t.taps.before(Cancelled, nil) })
+		callHook(t.Env, "DoOnCancel", func() { t.taps.before(Cancelled, nil) })
 	}
 }
 
 func (t *tap[T]) end(ending Ending, err error) {
 	if t.ended.Swap(true) {
+		t.Env.DropError(err)
 		return
 	}
 	if t.taps.before != nil {
@@ -233,6 +234,7 @@ func (t *tap[T]) end(ending Ending, err error) {
 
 func (t *tap[T]) finally(ending Ending) {
 	if t.taps.after != nil {
-		tryOrLog(t.Env, "DoFinally", func() { t.taps.after(ending) })
+		defer t.Env.WaitFor(env.FuncOf(t.taps.after))()
+		callHook(t.Env, "DoFinally", func() { t.taps.after(ending) })
 	}
 }

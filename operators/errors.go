@@ -25,10 +25,10 @@ import (
 func OnErrorResume[T any](fn func(error) flux.Flux[T]) flux.Operator[T, T] {
 	check.NotNil("operators.OnErrorResume", "fn", fn != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			r := &resume[T]{fallback: fn}
 			r.Start(env.Of(ctx).Inner(), down)
-			r.Play(source, r)
+			r.Play(stream.Flux[T](source), r)
 		})
 	}
 }
@@ -43,11 +43,14 @@ func (r *resume[T]) OnError(cause error) {
 		r.Down.OnError(cause)
 		return
 	}
+	if r.Catch(cause) == nil {
+		return
+	}
 	next, err := apply(r.fallback, cause)
 	if r.fallback = nil; err != nil {
 		next = flux.Error[T](errors.Join(err, cause))
 	}
-	r.PlayLast(next, r)
+	next.Attach(r.Env, r) // Unlike Play, this does not wait for the work of the source to end.
 }
 
 // OnErrorReturn emits value and completes if the source fails. Given targets, it
@@ -124,7 +127,7 @@ func OnErrorMap[T any](fn func(error) error) flux.Operator[T, T] {
 // It covers the stages above it, including the rails of a [ParallelFlux], as far up as
 // the nearest Retry or OnError operator. An inner Flux that fails counts as one skipped
 // value, and the stages inside it are not touched. fn may be called from several
-// goroutines at once, and its panic is logged.
+// goroutines at once. If it panics, the terminal returns that in the end.
 //
 // Demand: passed on, with one more for each value skipped.
 //
@@ -136,7 +139,7 @@ func OnErrorContinue[T any](fn func(err error, value any)) flux.Operator[T, T] {
 	check.NotNil("operators.OnErrorContinue", "fn", fn != nil)
 	return withEnv[T](func(ctx context.Context) *env.Env {
 		return env.Derive(env.Of(ctx), func(e *env.Env) {
-			e.Skip = func(err error, value any) { tryOrLog(ctx, "OnErrorContinue", func() { fn(err, value) }) }
+			e.Skip = func(err error, value any) { callHook(e, "OnErrorContinue", func() { fn(err, value) }) }
 		})
 	})
 }
@@ -158,16 +161,37 @@ func OnErrorStop[T any]() flux.Operator[T, T] {
 
 func withEnv[T any](above func(context.Context) *env.Env) flux.Operator[T, T] {
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { source.Attach(above(ctx), down) })
+		return define(func(ctx context.Context, down flux.Subscriber[T]) { source.Attach(above(ctx), down) })
 	}
 }
 
-// skipper returns what to do with the error of the inner Flux for v, or nil if
-// OnErrorContinue does not cover the stage.
-func skipper[T any](e *env.Env, v T) func(error) {
+// innerFlux returns f, the inner Flux that a stage which has e has made of v. If
+// OnErrorContinue covers the stage, the error of f is reported and counts as completion.
+func innerFlux[T, R any](e *env.Env, v T, f flux.Flux[R]) stream.Flux[R] {
 	if e.Skip == nil {
-		return nil
+		return stream.Flux[R](f)
 	}
-	kept := v
-	return func(err error) { e.Skip(err, kept) }
+	return stream.NewFlux(&skippable[T, R]{inner: f, value: v, skip: e.Skip})
+}
+
+// A skippable is subscribed once, and is its own stage.
+type skippable[T, R any] struct {
+	stream.NoList[R]
+	flux.Subscriber[R]
+	inner flux.Flux[R]
+	value T
+	skip  func(error, any)
+	env   *env.Env
+}
+
+func (s *skippable[T, R]) Attach(ctx context.Context, down flux.Subscriber[R]) {
+	inner := s.inner
+	s.inner, s.Subscriber, s.env = flux.Flux[R]{}, down, env.Of(ctx).Inner().Catching()
+	inner.Attach(s.env, s)
+}
+
+func (s *skippable[T, R]) OnError(err error) {
+	s.env.Fail(err)
+	s.skip(err, s.value)
+	s.OnComplete()
 }

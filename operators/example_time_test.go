@@ -154,18 +154,17 @@ func ExampleTimeoutWhen() {
 	// 4.5s operators.TimeoutWhen: timeout: no value before the deadline
 }
 
-// The source is prompt and the stage below is slow, which is no reason to time
-// out.
-func ExampleWhileRequested() {
+// The source is prompt and the stage below is slow, which trips a timeout only
+// if it counts as Reactor's does.
+func ExampleEvenUnrequested() {
 	paced := flux.Just("first", "second").Transform(
-		operators.Timeout[string](time.Second, operators.WhileRequested()),
+		operators.Timeout[string](time.Second, operators.EvenUnrequested()),
 		operators.DelayElements[string](time.Minute),
 	)
 
 	printTimeline(paced)
 	// Output:
-	// 1m0s first
-	// 2m0s second
+	// 1s operators.Timeout: timeout: no value within 1s
 }
 
 // A group ends after a second without a click, and the next click opens a new one.

@@ -33,10 +33,10 @@ import (
 func Expand[T any](next func(T) flux.Flux[T]) flux.Operator[T, T] {
 	check.NotNil("operators.Expand", "next", next != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			e := &expand[T]{next: next}
 			e.Start(env.Of(ctx), down)
-			e.Play(source, e)
+			e.Play(stream.Flux[T](source), e)
 		})
 	}
 }
@@ -45,21 +45,11 @@ type expand[T any] struct {
 	stream.Chain[T]
 	next       func(T) flux.Flux[T]
 	unexpanded queue.Queue[T]
-	skip       func(error) // for the current expansion, under OnErrorContinue
 }
 
 func (e *expand[T]) OnNext(v T) {
 	e.unexpanded.Push(v)
 	e.Chain.OnNext(v)
-}
-
-func (e *expand[T]) OnError(err error) {
-	if e.skip == nil {
-		e.Down.OnError(err)
-		return
-	}
-	e.skip(err)
-	e.OnComplete()
 }
 
 func (e *expand[T]) OnComplete() {
@@ -68,6 +58,5 @@ func (e *expand[T]) OnComplete() {
 		return
 	}
 	v := e.unexpanded.Pop()
-	e.skip = skipper(e.Env, v)
-	e.Play(OnErrorStop[T]()(flux.Defer(func(context.Context) flux.Flux[T] { return e.next(v) })), e)
+	e.Play(innerFlux(e.Env, v, flux.Defer(func(context.Context) flux.Flux[T] { return e.next(v) })), e)
 }

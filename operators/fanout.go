@@ -9,24 +9,33 @@ import (
 // fanOut is a Hub that is fed by a source: the engine of Parallel and Share.
 type fanOut[T any] struct {
 	stream.Hub[T]
-	env    *env.Env
 	source flux.Flux[T]
 	up     stream.Arbiter
 	refill stream.Refill
-	toAll  bool
 }
 
-func newFanOut[T any](e *env.Env, source flux.Flux[T], toAll bool) *fanOut[T] {
-	d := &fanOut[T]{env: e, source: source, toAll: toAll}
+func newFanOut[T any](e *env.Env, source flux.Flux[T], shared bool) *fanOut[T] {
+	d := &fanOut[T]{source: source}
 	d.Init(d)
-	d.Up, d.OnLastCancel = &d.up, d.Cancel
+	d.Env, d.Shared, d.Up, d.OnLastLeaving = e, shared, &d.up, d.lastLeaving
 	return d
+}
+
+func (d *fanOut[T]) lastLeaving(member *env.Env, cancelled bool) {
+	d.Env.Run(func() {
+		if d.Shared {
+			d.Env.HandTo(member)
+		}
+		if cancelled {
+			d.Cancel()
+		}
+	})
 }
 
 // connect subscribes to the source, once the first members are in place.
 func (d *fanOut[T]) connect() {
 	d.up.Request(stream.LargePrefetch)
-	d.source.Attach(d.env, d)
+	d.source.Attach(d.Env, d)
 }
 
 func (d *fanOut[T]) OnSubscribe(up flux.Subscription) { d.up.Switch(up) }
@@ -39,7 +48,7 @@ func (d *fanOut[T]) OnComplete() {
 }
 
 func (d *fanOut[T]) Claim() bool {
-	if d.toAll {
+	if d.Shared {
 		return d.Members() > 0 && d.ClaimAll()
 	}
 	return d.ClaimNext()
@@ -52,8 +61,8 @@ func (d *fanOut[T]) Deliver(v T) {
 
 // Stop ends the pipeline of a Share, which has no subscriber of its own to do so.
 func (d *fanOut[T]) Stop() {
-	if d.toAll {
-		d.env.Pipeline.Close()
+	if d.Shared {
+		d.Env.Pipeline.Close()
 	}
 }
 
@@ -61,5 +70,3 @@ func (d *fanOut[T]) Finish(err error) {
 	d.Hub.Finish(err)
 	d.Stop()
 }
-
-func (d *fanOut[T]) Drop(v T) { stream.Discard(d.env, v) }

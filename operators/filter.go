@@ -21,56 +21,33 @@ import (
 // Reactor: Flux.filter.
 func Filter[T any](keep func(T) bool) flux.Operator[T, T] {
 	check.NotNil("operators.Filter", "keep", keep != nil)
-	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
-		f := &filter[T]{keep: keep}
-		f.Relay = stream.NewRelay(ctx, down)
-		return f
+	staged := lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
+		return &filter[T]{stream.NewRelay(ctx, down), keep}
 	})
+	return overList(staged, func(l derivedList[T, T]) stream.FluxSource[T] { return &filteredList[T]{l, keep} })
 }
 
 type filter[T any] struct {
-	shieldedRelay[T, T]
+	stream.Relay[T]
 	keep func(T) bool
 }
 
-func (f *filter[T]) OnSubscribe(up flux.Subscription) {
-	f.Shielded = stream.Shields(up, f)
-	f.Relay.OnSubscribe(up)
-}
-
 func (f *filter[T]) OnNext(v T) {
-	switch {
-	case f.Done:
+	if f.Done {
 		stream.Discard(f.Env, v)
-	case f.Shielded:
-		f.Input, f.Calling = v, true
-		keep := f.keep(v)
-		if f.Calling = false; keep {
-			f.Down.OnNext(v)
-		} else {
-			f.reject(v)
-		}
-	default:
-		f.onNextRecovering(v)
+		return
 	}
-}
-
-func (f *filter[T]) onNextRecovering(v T) {
 	calling := true
 	defer func() {
 		if calling {
-			f.failOnPanic(recover(), v)
+			failOnPanic(&f.Relay, recover(), v)
 		}
 	}()
 	keep := f.keep(v)
 	if calling = false; keep {
 		f.Down.OnNext(v)
-	} else {
-		f.reject(v)
+		return
 	}
-}
-
-func (f *filter[T]) reject(v T) {
 	stream.Discard(f.Env, v)
 	f.Up.Request(1)
 }

@@ -2,14 +2,12 @@ package operators
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
 	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
-	"github.com/sluice/sluice/scheduler"
 )
 
 // FlatMap calls fn with each value, and subscribes to the Flux that it returns. These
@@ -21,8 +19,8 @@ import (
 //	result: --1-3-2-4|
 //
 // Demand: up to 256 inner Fluxes run at once, or any number if T is a [Grouped];
-// see [Concurrency]. The next is started when one has completed and its values have
-// been emitted. 32 values are prefetched from each; see [Prefetch].
+// see [Concurrency]. The next is started when one has completed, its values have been
+// emitted and its calls have returned. 32 values are prefetched from each; see [Prefetch].
 //
 // Termination: completes when the source and every inner Flux have. An error from
 // any of them is passed on at once, and cancels the rest.
@@ -61,7 +59,7 @@ func mergeMap[T, R any](fn func(T) flux.Flux[R], ordered bool, opts []FlatMapOpt
 		opt.applyToMerge(cfg)
 	}
 	return func(source flux.Flux[T]) flux.Flux[R] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[R]) {
+		return define(func(ctx context.Context, down flux.Subscriber[R]) {
 			f := &flatMap[T, R]{fn: fn}
 			f.Init(ctx, cfg, down)
 			source.Attach(f.Env, f)
@@ -80,11 +78,10 @@ func (f *flatMap[T, R]) OnNext(v T) {
 		return
 	}
 	switch inner, err := apply(f.fn, v); {
-	case err == nil && f.EmitKnown(stream.Flux[R](inner)):
-	case err == nil && f.Env.Skip == nil:
-		f.Add(f.Env, stream.Flux[R](inner))
 	case err == nil:
-		f.AddSkippable(f.Env.Inner(), stream.Flux[R](inner), v)
+		if !f.ReadList(stream.Flux[R](inner), panicError) {
+			f.Add(innerFlux(f.Env, v, inner))
+		}
 	case stream.Skip(f.Env, err, v):
 		f.Up.Request(1)
 	default:
@@ -128,8 +125,7 @@ func (anyOrder) unordered() {}
 // been emitted.
 //
 // Termination: completes after the last result. The first error is passed on at
-// once. That, or a cancel, ends the context of the calls that are running. A terminal
-// does not wait for them to return; for that, use [FlatMap] with flux.Go.
+// once. That, or a cancel, ends the context of the calls that are running.
 //
 // Reactor: Flux.flatMapSequential, or flatMap, of Mono.fromCallable on
 // Schedulers.boundedElastic.
@@ -139,10 +135,9 @@ func MapConcurrent[T, R any](
 	check.Positive("operators.MapConcurrent", "n", n)
 	check.NotNil("operators.MapConcurrent", "fn", fn != nil)
 	return stateful(func(pipeline context.Context) flux.Operator[T, R] {
-		workers := scheduler.NewBounded(math.MaxInt) // The merge is what limits the calls.
 		return mergeMap(func(v T) flux.Flux[R] {
 			return holding(pipeline, v, func(claim func() bool) flux.Flux[R] {
-				return flux.FromFuncOn(workers, func(ctx context.Context) (result R, err error) {
+				return flux.Go(func(ctx context.Context) (result R, err error) {
 					if !claim() {
 						return result, context.Canceled
 					}
@@ -164,7 +159,7 @@ func MapConcurrent[T, R any](
 func holding[T, R any](ctx context.Context, v T, build func(claim func() bool) flux.Flux[R]) flux.Flux[R] {
 	h := &heldValue[T]{ctx: ctx, value: v}
 	inner := build(h.claim)
-	return flux.New(func(ctx context.Context, down flux.Subscriber[R]) {
+	return define(func(ctx context.Context, down flux.Subscriber[R]) {
 		inner.Attach(ctx, stream.WithCleanup(h.discardUnclaimed, down))
 	})
 }

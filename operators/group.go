@@ -17,7 +17,7 @@ type Grouped[K comparable, T any] struct{ group *group[K, T] }
 func (g Grouped[K, T]) Key() K { return g.group.key }
 
 // Flux returns the values. It can be subscribed once.
-func (g Grouped[K, T]) Flux() flux.Flux[T] { return flux.New(g.group.attach) }
+func (g Grouped[K, T]) Flux() flux.Flux[T] { return define(g.group.attach) }
 
 // Hold marks the group as busy until a matching [Grouped.Release], so that a
 // timeout with [WhileIdle] does not end it. Call it as a value passes, before any
@@ -75,11 +75,11 @@ const (
 func (s groupState) read() bool { return s == opening || s == subscribed }
 
 func (g *group[K, T]) attach(ctx context.Context, down flux.Subscriber[T]) {
-	p := g.parent
-	p.Env.Pipeline.Link(env.Of(ctx).Pipeline)
+	p, e := g.parent, env.Of(ctx)
+	p.Env.Pipeline.Link(e.Pipeline)
 	p.Lock()
 	g.Lock()
-	first := g.Reserve(down)
+	first := g.Reserve(e, down)
 	g.Unlock()
 	if first && g.state == unsubscribed {
 		p.move(g, opening)
@@ -167,11 +167,11 @@ func (g *group[K, T]) release() {
 	}
 }
 
-func (g *group[K, T]) subscriber() any { return g.Down }
+func (g *group[K, T]) subscriber() any { return stream.Unwrapped(g.Down) }
 
 func (g *group[K, T]) watch() { g.watched = true }
 
-func (g *group[K, T]) fellIdle() { g.Down.(interface{ restart() }).restart() }
+func (g *group[K, T]) fellIdle() { g.subscriber().(interface{ restart() }).restart() }
 
 func (g *group[K, T]) Cancel() { g.cancelIf(func() bool { return true }) }
 
@@ -194,7 +194,8 @@ func (g *group[K, T]) cancelIf(condition func() bool) bool {
 		p.Unlock()
 		return false
 	}
-	g.Halt(nil)
+	_, dropped := g.Halt(nil)
+	defer p.Env.DropError(dropped)
 	open := g.state != closed
 	p.move(g, closed)
 	// If the subscriber took no value at all, a fresh group would meet the same fate,
@@ -204,7 +205,6 @@ func (g *group[K, T]) cancelIf(condition func() bool) bool {
 	}
 	g.Unlock()
 	p.reconcileAndUnlock()
-	g.Lock()
-	g.DrainAndUnlock()
+	g.Flush()
 	return true
 }

@@ -72,6 +72,8 @@ type groupBy[K comparable, T any] struct {
 	stream.Outlet[Grouped[K, T]]
 	cfg   *keyedConfig[K, T]
 	stall *env.Timer // set while the source is held up
+	// release is set while the source is kept for the groups, after a cancel.
+	release func()
 
 	groups      table[K, T] // those that are not closed
 	values      uint64
@@ -92,7 +94,22 @@ func (p *groupBy[K, T]) OnSubscribe(up flux.Subscription) {
 }
 
 // Cancel does not cancel the source yet, because the groups may still have subscribers.
-func (p *groupBy[K, T]) Cancel() { p.CancelKeepingUpstream() }
+func (p *groupBy[K, T]) Cancel() {
+	p.Lock()
+	if p.reading() && p.release == nil {
+		p.release = p.Env.Keep(func(cause error) { p.fail(cause, true) })
+	}
+	p.Unlock()
+	p.CancelKeepingUpstream()
+}
+
+// sourceEndedLocked returns what to call once the groups have been told that.
+func (p *groupBy[K, T]) sourceEndedLocked() (release func()) {
+	if release, p.release = p.release, nil; release == nil {
+		return func() {}
+	}
+	return release
+}
 
 func (p *groupBy[K, T]) OnNext(v T) {
 	key, err := p.keyOf(v)
@@ -126,8 +143,7 @@ func (p *groupBy[K, T]) OnNext(v T) {
 		p.allow(g, 1)
 	}
 	p.reconcileAndUnlock()
-	g.Lock()
-	g.DrainAndUnlock()
+	g.Flush()
 }
 
 func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
@@ -224,6 +240,10 @@ func (p *groupBy[K, T]) reconcileAndUnlock() {
 	}
 	p.watchForStall()
 	more := p.refill()
+	// The caller may have come from a group's subscriber, which can be outside our scope.
+	if (more > 0 || p.Queue.Len() > 0 || p.Ended()) && p.Env.Scope.Enter() {
+		defer p.Env.Scope.Leave()
+	}
 	p.DrainAndUnlock()
 	p.RequestAfterLoop(p.Up, more)
 }
@@ -267,7 +287,9 @@ func (p *groupBy[K, T]) progressed() {
 }
 
 // Run is called at the stall limit.
-func (p *groupBy[K, T]) Run() {
+func (p *groupBy[K, T]) Run() { p.Env.Run(p.failIfStalled) }
+
+func (p *groupBy[K, T]) failIfStalled() {
 	p.Lock()
 	expired, unrequested := p.stall != nil && !p.Env.Timers.Pending(p.stall), p.Spare() < 0
 	p.Unlock()
@@ -318,6 +340,7 @@ func (p *groupBy[K, T]) Stop() {
 func (p *groupBy[K, T]) OnComplete() {
 	p.Lock()
 	p.sourceDone = true
+	defer p.sourceEndedLocked()()
 	groups := p.byLastValue()
 	p.Unlock()
 	for _, g := range groups {
@@ -332,9 +355,11 @@ func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
 	p.Lock()
 	if p.sourceGone {
 		p.Unlock()
+		p.Env.DropError(err)
 		return
 	}
 	p.sourceGone = true
+	defer p.sourceEndedLocked()()
 	p.progressed()
 	groups := p.byLastValue()
 	heard := make([]bool, len(groups))
@@ -342,7 +367,11 @@ func (p *groupBy[K, T]) fail(err error, cancelSource bool) {
 		heard[i] = g.state.read()
 	}
 	p.Unlock()
+	env.CopyError(err, len(groups))
 	if cancelSource {
+		if err != errGroupAbandoned { //nolint:errorlint // It is not wrapped, and follows a cancel that has its own cause.
+			p.Env.SetCause(err)
+		}
 		p.Up.Cancel()
 	}
 	for i, g := range groups {

@@ -22,42 +22,26 @@ import (
 // Reactor: Flux.map.
 func Map[T, R any](fn func(T) R) flux.Operator[T, R] {
 	check.NotNil("operators.Map", "fn", fn != nil)
-	return lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
-		m := &mapper[T, R]{fn: fn}
-		m.Relay = stream.NewRelay(ctx, down)
-		return m
+	staged := lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
+		return &mapper[T, R]{stream.NewRelay(ctx, down), fn}
 	})
+	return overList(staged, func(l derivedList[T, R]) stream.FluxSource[R] { return &mappedList[T, R]{l, fn} })
 }
 
 type mapper[T, R any] struct {
-	shieldedRelay[T, R]
+	stream.Relay[R]
 	fn func(T) R
 }
 
-func (m *mapper[T, R]) OnSubscribe(up flux.Subscription) {
-	m.Shielded = stream.Shields(up, m)
-	m.Relay.OnSubscribe(up)
-}
-
 func (m *mapper[T, R]) OnNext(v T) {
-	switch {
-	case m.Done:
+	if m.Done {
 		stream.Discard(m.Env, v)
-	case m.Shielded:
-		m.Input, m.Calling = v, true
-		result := m.fn(v)
-		m.Calling = false
-		m.Down.OnNext(result)
-	default:
-		m.onNextRecovering(v)
+		return
 	}
-}
-
-func (m *mapper[T, R]) onNextRecovering(v T) {
 	calling := true
 	defer func() { // This is spelt out, as apply would cost a third of the stage's time.
 		if calling {
-			m.failOnPanic(recover(), v)
+			failOnPanic(&m.Relay, recover(), v)
 		}
 	}()
 	result := m.fn(v)

@@ -191,7 +191,7 @@ func modelCarriers(n int) []modelStage {
 		{"SubscribeOn", modelConserves, operators.SubscribeOn[int64](pool), same},
 		{"DelaySubscription", modelConserves, operators.DelaySubscription[int64](d), same},
 		{"OnBackpressureBuffer, ample", modelConserves, operators.OnBackpressureBuffer[int64](1 << 20), same},
-		{"Timeout, ample", modelConserves, operators.Timeout[int64](modelSettled/2, operators.WhileRequested()), same},
+		{"Timeout, ample", modelConserves, operators.Timeout[int64](modelSettled / 2), same},
 		{"TakeUntilOther, never", modelConserves, operators.TakeUntilOther[int64](flux.Never[int]()), same},
 		{"DelayElements", holds, operators.DelayElements[int64](d), same},
 		{"Buffer, ConcatMap", holds, modelChain(operators.Buffer[int64](n), operators.ConcatMap(modelPush[int64])), same},

@@ -46,10 +46,10 @@ func Parallel[T any](rails int) func(flux.Flux[T]) ParallelFlux[T] {
 			d := newFanOut(env.Of(ctx), source, false)
 			laid := make([]flux.Flux[T], rails)
 			if rails == 0 {
-				laid = make([]flux.Flux[T], d.env.Runtime.Cores())
+				laid = make([]flux.Flux[T], d.Env.Runtime.Cores())
 			}
 			for i := range laid {
-				laid[i] = flux.New(d.Join().Attach)
+				laid[i] = define(d.Join(d.Env).Attach)
 			}
 			return laid, d
 		}}
@@ -116,7 +116,7 @@ func Sequential[T any](p ParallelFlux[T]) flux.Flux[T] {
 		return flux.Empty[T]()
 	}
 	cfg := &stream.MergeConfig{Concurrency: flux.Unbounded, Prefetch: stream.LargePrefetch}
-	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+	return define(func(ctx context.Context, down flux.Subscriber[T]) {
 		rails, feed := p.open(ctx)
 		stream.MergeAll(ctx, cfg, rails, stream.WithCleanup(feed.Cancel, down))
 		feed.connect()

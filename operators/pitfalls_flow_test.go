@@ -135,13 +135,14 @@ func TestPitfallPanicOnAWorker(t *testing.T) {
 
 func TestPitfallNestedHopsStarveThePool(t *testing.T) {
 	pool := scheduler.NewBounded(1, scheduler.QueueCap(0))
+	uncapped := scheduler.NewBounded(1) // Unlike a stage's own task, a call is subject to a cap.
 	subscribeOn, publishOn := ops.SubscribeOn[int](pool), ops.PublishOn[int](pool, ops.Prefetch(1))
 	for name, steps := range map[string][]intOp{
 		"SubscribeOn": {subscribeOn, subscribeOn},
 		"PublishOn":   {publishOn, publishOn},
 		"both":        {subscribeOn, publishOn, subscribeOn},
-		"a call": {subscribeOn, ops.ConcatMap(func(v int) flux.Flux[int] {
-			return flux.FromFuncOn(pool, func(context.Context) (int, error) { return v, nil })
+		"a call": {ops.SubscribeOn[int](uncapped), ops.ConcatMap(func(v int) flux.Flux[int] {
+			return flux.FromFuncOn(uncapped, func(context.Context) (int, error) { return v, nil })
 		})},
 	} {
 		synctest.Test(t, func(t *testing.T) {

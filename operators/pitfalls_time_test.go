@@ -160,9 +160,9 @@ func TestPitfallTimeoutBlamesTheSource(t *testing.T) {
 	everyFiveSeconds := func(source flux.Flux[int], opts ...ops.TimeoutOption) string {
 		return timelineOf(t, source.Transform(ops.Timeout[int](time.Second, opts...), ops.DelayElements[int](5*time.Second)))
 	}
-	assert.Equal(t, "#@1000", everyFiveSeconds(flux.Range(0, 3)))
-	assert.Equal(t, "0@5000 1@10000 2@15000 |@15000", everyFiveSeconds(flux.Range(0, 3), ops.WhileRequested()))
-	assert.Equal(t, "0@5000 #@6000", everyFiveSeconds(openRange(1), ops.WhileRequested()), "a value that is owed still counts")
+	assert.Equal(t, "#@1000", everyFiveSeconds(flux.Range(0, 3), ops.EvenUnrequested()))
+	assert.Equal(t, "0@5000 1@10000 2@15000 |@15000", everyFiveSeconds(flux.Range(0, 3)))
+	assert.Equal(t, "0@5000 #@6000", everyFiveSeconds(openRange(1)), "a value that is owed still counts")
 }
 
 func TestPitfallValueAgainstDeadline(t *testing.T) {

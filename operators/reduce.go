@@ -33,7 +33,6 @@ func Reduce[T, A any](seed A, fn func(A, T) A) flux.Operator[T, A] {
 
 type reduce[T, A any] struct {
 	stream.Outlet[A]
-	stream.Shield[T]
 	sum     A
 	fn      func(A, T) A
 	reading atomic.Bool
@@ -47,25 +46,11 @@ func (r *reduce[T, A]) Request(n int64) {
 	}
 }
 
-func (r *reduce[T, A]) OnSubscribe(up flux.Subscription) {
-	r.Shielded = stream.Shields(up, r)
-	r.Outlet.OnSubscribe(up)
-}
-
 func (r *reduce[T, A]) OnNext(v T) {
-	switch {
-	case r.halted.Load():
+	if r.halted.Load() {
 		stream.Discard(r.Env, v)
-	case r.Shielded:
-		r.Input, r.Calling = v, true
-		r.sum = r.fn(r.sum, v)
-		r.Calling = false
-	default:
-		r.onNextRecovering(v)
+		return
 	}
-}
-
-func (r *reduce[T, A]) onNextRecovering(v T) {
 	calling := true
 	defer func() {
 		if calling {
@@ -75,11 +60,6 @@ func (r *reduce[T, A]) onNextRecovering(v T) {
 	r.sum = r.fn(r.sum, v)
 	calling = false
 }
-
-// Below implements stream.Shieldable. No value goes on from OnNext.
-func (r *reduce[T, A]) Below() any { return nil }
-
-func (r *reduce[T, A]) Panicked(recovered any) { r.failOnPanic(recovered, r.TakeInput()) }
 
 func (r *reduce[T, A]) failOnPanic(recovered any, v T) {
 	if err := panicError(recovered); recovered != nil && !stream.Skip(r.Env, err, v) {

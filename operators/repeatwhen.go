@@ -50,12 +50,13 @@ func RepeatWhenEmpty[T, U any](pace flux.Operator[int, U]) flux.Operator[T, T] {
 
 func repeatPaced[T, U any](pace flux.Operator[int, U], onlyEmpty bool) flux.Operator[T, T] {
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			r := &repeatWhen[T]{source: source, onlyEmpty: onlyEmpty}
-			r.ends.Init(&r.ends)
 			r.Env, r.Down = env.Of(ctx), stream.WithCleanup(r.pace.Cancel, down)
+			r.ends.Init(&r.ends)
+			r.ends.Env = r.Env
 			r.Down.OnSubscribe(r)
-			paced := flux.Defer(func(context.Context) flux.Flux[U] { return pace(flux.New(r.ends.attach)) })
+			paced := flux.Defer(func(context.Context) flux.Flux[U] { return pace(define(r.ends.attach)) })
 			paced.Attach(r.Env.Inner(), &pacer[T, U]{r})
 			r.startRound()
 		})
@@ -69,6 +70,7 @@ type repeatWhen[T any] struct {
 
 	ends   roundEnds
 	pace   stream.Arbiter
+	round  *env.Scope
 	rounds int // that have completed
 	values int // in this round
 }
@@ -76,11 +78,9 @@ type repeatWhen[T any] struct {
 // startRound does not deepen the stack round by round: a Flux that is asked for a
 // value while it is emitting one answers only after that call has returned.
 func (r *repeatWhen[T]) startRound() {
-	r.Lock()
-	cancelled := r.Cancelled
-	r.Unlock()
-	if !cancelled {
-		r.source.Attach(r.Env, r)
+	if !r.IsCancelled() {
+		r.round = r.Env.NewScope(r)
+		r.source.Attach(&r.round.Env, r)
 	}
 }
 
@@ -91,12 +91,17 @@ func (r *repeatWhen[T]) OnNext(v T) {
 
 func (r *repeatWhen[T]) OnComplete() {
 	r.Forget()
+	if r.onlyEmpty && r.values > 0 {
+		r.End(nil)
+	} else if r.round.Close() {
+		r.Run()
+	}
+}
+
+// Run tells pace of a round whose work has ended.
+func (r *repeatWhen[T]) Run() {
 	report := r.values
 	if r.onlyEmpty {
-		if r.values > 0 {
-			r.End(nil)
-			return
-		}
 		report = r.rounds
 	}
 	r.rounds++
@@ -126,7 +131,7 @@ func (e *roundEnds) Claim() bool { return e.Members() > 0 && e.ClaimAll() }
 
 func (e *roundEnds) attach(ctx context.Context, down flux.Subscriber[int]) {
 	e.Lock()
-	member := e.Join()
+	member := e.Join(env.Of(ctx))
 	e.Unlock()
 	member.Attach(ctx, down)
 }

@@ -32,6 +32,10 @@ type RetrySignal struct {
 //	source: -a-#
 //	result: -a----a-#
 //
+// The next attempt waits until the calls and releases of the last have returned. There
+// is none once the pipeline's context has ended, or if the error cut in on the commit of a
+// flux.Transaction which then succeeded.
+//
 // Demand: passed on; what one attempt leaves unmet goes to the next.
 //
 // Termination: completes with the source, or ends as the policy says. A
@@ -42,10 +46,10 @@ type RetrySignal struct {
 func RetryWhen[T any](policy RetryPolicy) flux.Operator[T, T] {
 	check.NotNil("operators.RetryWhen", "policy", policy != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			r := &retry[T]{source: source, policy: policy}
 			r.Start(env.Of(ctx).Inner(), down)
-			r.Play(source, r)
+			r.Play(stream.Flux[T](source), r)
 		})
 	}
 }
@@ -63,6 +67,14 @@ func (r *retry[T]) OnNext(v T) {
 }
 
 func (r *retry[T]) OnError(failure error) {
+	attempt := r.Catch(failure)
+	if attempt == nil {
+		return
+	}
+	if r.Env.Err() != nil {
+		r.Down.OnError(failure)
+		return
+	}
 	signal := RetrySignal{failure, r.total, r.inARow}
 	r.total++
 	r.inARow++
@@ -71,15 +83,27 @@ func (r *retry[T]) OnError(failure error) {
 		r.Down.OnError(errors.Join(err, failure))
 		return
 	}
-	trigger := stream.NewTrigger[struct{}](func(again bool, err error) {
+	trigger := stream.NewTrigger[struct{}](r.Env, func(again bool, err error) {
 		if again {
-			r.Play(r.source, r)
+			r.Play(r.nextAttempt(attempt, failure), r)
 		} else {
 			stream.Finish(r.Down, err)
 		}
 	})
 	r.Switch(trigger)
 	decision.Attach(r.Env, trigger)
+}
+
+// nextAttempt follows the one that had the Env last. It is subscribed once the work of that
+// one has ended, and only then is it known whether that committed.
+func (r *retry[T]) nextAttempt(last *env.Env, failure error) stream.Flux[T] {
+	return stream.Flux[T](define(func(ctx context.Context, stage flux.Subscriber[T]) {
+		if last.HasCommittedDespite(failure) {
+			r.Down.OnError(failure)
+		} else {
+			r.source.Attach(ctx, stage)
+		}
+	}))
 }
 
 // Retry subscribes to the source again at once after each of its first n errors.

@@ -101,7 +101,7 @@ func (s *sample[T]) Run() {
 	if s.release(); !s.Ended() {
 		s.Env.Timers.Set(&s.timer, env.Later(s.timer.Due(), s.period))
 	}
-	s.DrainAndUnlock()
+	s.EnterAndUnlock()
 }
 
 func (s *sample[T]) OnComplete() {

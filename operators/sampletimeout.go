@@ -142,7 +142,7 @@ func (s *sampleTimeout[T]) Run() {
 	if !s.Env.Timers.Pending(&s.timer) {
 		s.release()
 	}
-	s.DrainAndUnlock()
+	s.EnterAndUnlock()
 }
 
 // NeverBlocks implements env.Orderly.
@@ -194,7 +194,7 @@ func (s *sampleTimeoutWhen[T, U]) OnNext(v T) {
 		return
 	}
 	var period *stream.Trigger[U]
-	period = stream.NewTrigger[U](func(_ bool, err error) { s.periodEnded(period, err) })
+	period = stream.NewTrigger[U](s.Env, func(_ bool, err error) { s.periodEnded(period, err) })
 	s.Lock()
 	open := !s.Ended()
 	if open {
@@ -215,6 +215,8 @@ func (s *sampleTimeoutWhen[T, U]) periodEnded(period *stream.Trigger[U], err err
 	s.DrainAndUnlock()
 	if current && err != nil {
 		s.Fail(err)
+	} else {
+		s.Env.DropError(err)
 	}
 }
 

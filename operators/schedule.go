@@ -12,15 +12,6 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-const (
-	// batchSize is how many values are taken from the queue for one use of its lock,
-	// which the producer contends for.
-	batchSize = 32
-	// turnLength is how many batches a stage delivers before it rejoins its pool's
-	// queue, so that an endless Flux cannot keep a worker from the others.
-	turnLength = 32
-)
-
 // PublishOn moves the stages below it onto s. It holds a worker only while it has
 // something to deliver.
 //
@@ -38,7 +29,7 @@ const (
 // Reactor: Flux.publishOn.
 func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operator[T, T] {
 	check.NotNil("operators.PublishOn", "scheduler", s != nil)
-	cfg := &publishOnConfig{on: s, prefetch: stream.LargePrefetch, turnLength: turnLength}
+	cfg := &publishOnConfig{on: s, prefetch: stream.LargePrefetch, turnLength: stream.TurnLength}
 	for _, opt := range opts {
 		cfg.prefetch = opt.size()
 	}
@@ -47,7 +38,7 @@ func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operat
 		cfg.turnLength = math.MaxInt // It may run tasks in place, and each turn would deepen the stack.
 	}
 	cfg.requestInPlace = stream.IsImmediate(s) || cfg.prefetch == 1 && pool != nil && (pool.Limits().Workers > 1 || pool.Limits().PerCore)
-	return lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
+	staged := lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
 		if cfg.prefetch == 1 {
 			p := &publishOn[T]{cfg: cfg}
 			p.Init(ctx, p, down)
@@ -59,6 +50,18 @@ func PublishOn[T any](s scheduler.Scheduler, opts ...PrefetchOption) flux.Operat
 		p.RunRemotely()
 		return p
 	})
+	return func(source flux.Flux[T]) flux.Flux[T] {
+		if queued, ok := stream.Flux[T](source).Source().(queuedSource[T]); ok && pool != nil && cfg.prefetch > 1 {
+			return define(func(ctx context.Context, down flux.Subscriber[T]) { queued.AttachOn(ctx, s, cfg.prefetch, down) })
+		}
+		return staged(source)
+	}
+}
+
+// A queuedSource has a queue of its own, which can be delivered on a pool and made longer
+// by a prefetch. PublishOn then needs no second one. A unicast sink is such a source.
+type queuedSource[T any] interface {
+	AttachOn(ctx context.Context, pool scheduler.Scheduler, prefetch int64, down flux.Subscriber[T])
 }
 
 type publishOnConfig struct {
@@ -95,7 +98,7 @@ func (p *publishOn[T]) Wake() {
 }
 
 func (p *publishOn[T]) Run() {
-	p.Env.Pipeline.Run(func() {
+	p.Env.Run(func() {
 		p.Resume(p.cfg.turnLength)
 		if p.cfg.requestInPlace {
 			p.requestMore()
@@ -114,7 +117,7 @@ type publishOnRequest[T any] publishOn[T]
 
 func (r *publishOnRequest[T]) Run() {
 	env.GrowStack()
-	r.Env.Pipeline.Run((*publishOn[T])(r).requestMore)
+	r.Env.Run((*publishOn[T])(r).requestMore)
 }
 
 func (p *publishOn[T]) Deliver(v T) {
@@ -125,7 +128,7 @@ func (p *publishOn[T]) Deliver(v T) {
 // vacate arranges for the source to be asked to fill n places.
 func (p *publishOn[T]) vacate(n int32) {
 	if p.unasked.Add(n) == n && !p.cfg.requestInPlace {
-		p.Env.Runtime.Go((*publishOnRequest[T])(p))
+		p.Env.Start((*publishOnRequest[T])(p))
 	}
 }
 
@@ -138,26 +141,7 @@ type batchingPublishOn[T any] struct {
 
 func (p *batchingPublishOn[T]) Stop() { p.stopped.Store(true) }
 
-func (p *batchingPublishOn[T]) Deliver(v T) {
-	p.emit(v)
-	var batch [batchSize - 1]T
-	n := 0
-	p.Lock()
-	for ; n < len(batch) && p.Queue.Len() > 0 && p.Claim(); n++ {
-		batch[n] = p.Queue.Pop()
-	}
-	p.Unlock()
-	sent := 0
-	defer func() { // It is deferred so that a Goexit below loses none.
-		for _, v := range batch[sent:n] {
-			p.Drop(v)
-		}
-	}()
-	for sent < n && !p.stopped.Load() {
-		sent++
-		p.emit(batch[sent-1])
-	}
-}
+func (p *batchingPublishOn[T]) Deliver(v T) { p.DeliverBatch(v, &p.stopped, p.emit) }
 
 func (p *batchingPublishOn[T]) emit(v T) {
 	p.Down.OnNext(v)
@@ -167,7 +151,7 @@ func (p *batchingPublishOn[T]) emit(v T) {
 }
 
 func (p *batchingPublishOn[T]) request(n int64) {
-	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNoOther(p) {
+	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNoStage() {
 		p.Up.Request(n)
 	} else {
 		p.vacate(int32(n)) //nolint:gosec // A Refill counts in an int32.
@@ -189,6 +173,6 @@ func (p *batchingPublishOn[T]) request(n int64) {
 func SubscribeOn[T any](s scheduler.Scheduler) flux.Operator[T, T] {
 	check.NotNil("operators.SubscribeOn", "scheduler", s != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { stream.AttachOn(ctx, s, source, down) })
+		return define(func(ctx context.Context, down flux.Subscriber[T]) { stream.AttachOn(ctx, s, source, down) })
 	}
 }

@@ -12,7 +12,8 @@ import (
 // Share makes all the current subscribers share one subscription to the source. One
 // that comes late misses the values that have already been emitted; see [Cache] for a way
 // to keep them. The shared subscription has the context values of its first subscriber,
-// such as the clock, but does not end with that context.
+// such as the clock, but does not end with that context. A subscriber that leaves waits for
+// the source's calls only if it is the last.
 //
 //	source: -a-b-c-|
 //	result: -a-b-c-|
@@ -26,7 +27,7 @@ import (
 //
 // Reactor: Flux.share.
 func Share[T any]() flux.Operator[T, T] {
-	return func(source flux.Flux[T]) flux.Flux[T] { return flux.New((&share[T]{source: source}).attach) }
+	return func(source flux.Flux[T]) flux.Flux[T] { return define((&share[T]{source: source}).attach) }
 }
 
 type share[T any] struct {
@@ -37,25 +38,26 @@ type share[T any] struct {
 }
 
 func (s *share[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
+	e := env.Of(ctx)
 	s.mu.Lock()
 	var member *stream.Member[T]
 	if d := s.current; d != nil {
 		d.Lock()
 		if d.Members() > 0 && !d.Stopped() {
-			member = d.Join()
+			member = d.Join(e)
 		}
 		d.Unlock()
 	}
 	first := member == nil
 	if first {
-		s.current = newFanOut(env.NewPipeline(context.WithoutCancel(ctx)), s.source, true)
-		member = s.current.Join()
+		s.current = newFanOut(env.NewShared(ctx), s.source, true)
+		member = s.current.Join(e)
 	}
 	d := s.current
 	s.mu.Unlock()
-	d.env.Pipeline.Link(env.Of(ctx).Pipeline)
+	d.Env.Pipeline.Link(e.Pipeline)
 	member.Attach(ctx, down)
 	if first {
-		d.connect()
+		member.Share(d.connect)
 	}
 }

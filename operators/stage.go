@@ -2,17 +2,23 @@ package operators
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
 	"runtime/debug"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 )
+
+// define is flux.New for a stage of our own, which enters its scope itself.
+func define[T any](attach func(context.Context, flux.Subscriber[T])) flux.Flux[T] {
+	return flux.Flux[T](stream.NewFlux(stream.SourceFunc[T](attach)))
+}
 
 // lift makes an operator of a stage that is subscribed straight to its source.
 func lift[T, R any](stage func(context.Context, flux.Subscriber[R]) flux.Subscriber[T]) flux.Operator[T, R] {
 	return func(source flux.Flux[T]) flux.Flux[R] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[R]) { source.Attach(ctx, stage(ctx, down)) })
+		return define(func(ctx context.Context, down flux.Subscriber[R]) { source.Attach(ctx, stage(ctx, down)) })
 	}
 }
 
@@ -29,25 +35,20 @@ func apply[T, R any](fn func(T) R, v T) (result R, err error) {
 	return fn(v), nil
 }
 
-// shieldedRelay is a Relay that calls a function with each value, and leaves its panic
-// to the source where it can: see stream.Shieldable.
-type shieldedRelay[T, R any] struct {
-	stream.Relay[R]
-	stream.Shield[T]
-}
-
-func (r *shieldedRelay[T, R]) Below() any { return r.Down }
-
-func (r *shieldedRelay[T, R]) Panicked(recovered any) { r.failOnPanic(recovered, r.TakeInput()) }
-
-// failOnPanic deals with what recover returned after the function was given v.
-func (r *shieldedRelay[T, R]) failOnPanic(recovered any, v T) {
+// failOnPanic deals with what recover returned after the function of r was given v.
+func failOnPanic[T, R any](r *stream.Relay[R], recovered any, v T) {
 	if recovered != nil {
-		stream.FailOn(&r.Relay, panicError(recovered), v)
+		stream.FailOn(r, panicError(recovered), v)
 	}
 }
 
-func panicError(recovered any) error { return &flux.PanicError{Value: recovered, Stack: debug.Stack()} }
+// panicError is the error for a call that did not return, given what recover did.
+func panicError(recovered any) error {
+	if recovered == nil {
+		return env.ErrGoexit
+	}
+	return &flux.PanicError{Value: recovered, Stack: debug.Stack()}
+}
 
 // try is apply for a function of any other shape.
 func try(fn func()) (err error) {
@@ -56,9 +57,9 @@ func try(fn func()) (err error) {
 	return nil
 }
 
-// tryOrLog calls a user's function when no subscriber is left to hear of its panic.
-func tryOrLog(ctx context.Context, operator string, fn func()) {
+// callHook calls a user's function whose panic cannot be passed to the subscriber.
+func callHook(e *env.Env, operator string, fn func()) {
 	if err := try(fn); err != nil {
-		slog.ErrorContext(ctx, "operators: a callback panicked", "operator", operator, "error", err)
+		e.DropError(fmt.Errorf("operators.%s: %w", operator, err))
 	}
 }

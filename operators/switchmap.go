@@ -51,9 +51,9 @@ func (s *switchMap[T, R]) OnNext(v T) {
 		}
 		return
 	}
-	next := &switchInner[T, R]{outer: s, skip: skipper(s.Env, v)}
+	next := &switchInner[T, R]{outer: s}
 	s.replace(next)
-	inner.Attach(s.Env.Inner(), next)
+	innerFlux(s.Env, v, inner).Attach(s.Env, next)
 }
 
 // replace cancels the current inner Flux, and reports whether next took its place.
@@ -96,7 +96,6 @@ func (s *switchMap[T, R]) Stop() { s.replace(nil) }
 type switchInner[T, R any] struct {
 	outer *switchMap[T, R]
 	up    flux.Subscription
-	skip  func(error)
 }
 
 func (in *switchInner[T, R]) OnSubscribe(up flux.Subscription) {
@@ -127,14 +126,11 @@ func (in *switchInner[T, R]) OnNext(v R) {
 func (in *switchInner[T, R]) OnComplete() { in.OnError(nil) }
 
 func (in *switchInner[T, R]) OnError(err error) {
-	if err != nil && in.skip != nil {
-		in.skip(err)
-		err = nil
-	}
 	s := in.outer
 	s.Lock()
 	if s.current != in {
 		s.Unlock()
+		s.Env.DropError(err)
 		return
 	}
 	if err != nil {

@@ -131,9 +131,9 @@ func TakeUntil[T any](test func(T) bool) flux.Operator[T, T] {
 // Reactor: Flux.takeUntilOther; with flux.Delay as other, Flux.take(Duration).
 func TakeUntilOther[T, U any](other flux.Flux[U]) flux.Operator[T, T] {
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			main := &stream.Interruptible[T]{Env: env.Of(ctx)}
-			trigger := stream.NewTrigger[U](func(_ bool, err error) { main.Interrupt(err) })
+			trigger := stream.NewTrigger[U](main.Env, func(_ bool, err error) { main.Interrupt(err) })
 			main.Down = stream.WithCleanup(trigger.Cancel, down)
 			main.Down.OnSubscribe(main)
 			other.Attach(main.Env.Inner(), trigger)

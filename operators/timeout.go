@@ -12,31 +12,31 @@ import (
 	"github.com/sluice/sluice/internal/stream"
 )
 
-// A TimeoutOption says which time counts towards a timeout. It is [WhileRequested]
+// A TimeoutOption changes which time counts towards a timeout. It is [EvenUnrequested]
 // or [WhileIdle]; if both are given, the last applies.
 type TimeoutOption interface{ counting() counting }
 
 type counting int
 
 const (
-	always counting = iota
-	whileRequested
+	whileRequested counting = iota
+	always
 	whileIdle
 )
 
 func (c counting) counting() counting { return c }
 
-// WhileRequested counts only the time during which a value is owed, so that a slow
-// subscriber does not trip the timeout.
-func WhileRequested() TimeoutOption { return whileRequested }
+// EvenUnrequested also counts the time during which no value is requested, as Reactor
+// does. A slow subscriber can then trip the timeout.
+func EvenUnrequested() TimeoutOption { return always }
 
 // WhileIdle counts only the time during which a group has no value queued and is
 // not held: see [Grouped.Hold]. The timeout must be the first operator on the
 // group's Flux. With [TimeoutOr] and an empty fallback, it frees idle keys.
 func WhileIdle() TimeoutOption { return whileIdle }
 
-// Timeout fails if limit passes after subscription, or after a value, with no
-// further signal. With 3 ticks:
+// Timeout fails if a value has been requested, and limit passes with no
+// signal. With 3 ticks:
 //
 //	source: -a-b-----c-|
 //	result: -a-b--#
@@ -45,7 +45,7 @@ func WhileIdle() TimeoutOption { return whileIdle }
 // directly to a group of [GroupBy], that value goes to a fresh group instead of being
 // discarded.
 //
-// Demand: passed on. Time without demand counts too, unless [WhileRequested] is given.
+// Demand: passed on. Time without demand does not count, unless [EvenUnrequested] is given.
 //
 // Termination: with the source, or with an error that matches flux.ErrTimeout,
 // which cancels the source. A call that is cut short finds that error in
@@ -82,10 +82,10 @@ func timeoutOr[T any](limit time.Duration, late error, fallback flux.Flux[T], op
 		cfg.counting = opt.counting()
 	}
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
 			t := &timeout[T]{timeoutBase: timeoutBase[T]{env: env.Of(ctx), down: down}, cfg: cfg}
 			if cfg.counting != whileIdle { // A group has no use for the cause.
-				t.env = t.env.Above()
+				t.env = t.env.Catching()
 			}
 			t.timer.Task = t
 			down.OnSubscribe(t)
@@ -154,7 +154,9 @@ func (t *timeout[T]) Request(n int64) {
 	t.RequestAndUnlock(n)
 }
 
-func (t *timeout[T]) Run() {
+func (t *timeout[T]) Run() { t.env.Run(t.expire) }
+
+func (t *timeout[T]) expire() {
 	t.Lock()
 	if !t.armed || t.env.Timers.Pending(&t.timer) {
 		t.Unlock()
@@ -168,9 +170,7 @@ func (t *timeout[T]) OnComplete() { t.OnError(nil) }
 func (t *timeout[T]) OnError(err error) {
 	first := t.conclude()
 	t.env.Timers.Stop(&t.timer)
-	if first {
-		stream.Finish(t.down, err)
-	}
+	t.finish(first, err)
 }
 
 func (t *timeout[T]) Cancel() {
@@ -188,7 +188,7 @@ func (t *timeout[T]) Cancel() {
 //	next(b):       ---x
 //	result:  --a---b--#
 //
-// Demand: passed on.
+// Demand: passed on. A deadline runs whether or not a value is requested.
 //
 // Termination: as Timeout, or with the error of the current deadline.
 //
@@ -196,8 +196,8 @@ func (t *timeout[T]) Cancel() {
 func TimeoutWhen[T, U any](first flux.Flux[U], next func(T) flux.Flux[U]) flux.Operator[T, T] {
 	check.NotNil("operators.TimeoutWhen", "next", next != nil)
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			t := &timeoutWhen[T, U]{timeoutBase: timeoutBase[T]{env: env.Of(ctx).Above(), down: down}, next: next}
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
+			t := &timeoutWhen[T, U]{timeoutBase: timeoutBase[T]{env: env.Of(ctx).Catching(), down: down}, next: next}
 			down.OnSubscribe(t)
 			t.await(first)
 			source.Attach(t.env, t)
@@ -215,13 +215,14 @@ var errDeadline = fmt.Errorf("operators.TimeoutWhen: %w: no value before the dea
 
 func (t *timeoutWhen[T, U]) await(signal flux.Flux[U]) {
 	var deadline *stream.Trigger[U]
-	deadline = stream.NewTrigger[U](func(_ bool, err error) {
+	deadline = stream.NewTrigger[U](t.env, func(_ bool, err error) {
 		if err == nil {
 			err = errDeadline
 		}
 		t.Lock()
 		if t.deadline != deadline {
 			t.Unlock()
+			t.env.DropError(err)
 			return
 		}
 		t.expireAndUnlock(err, flux.Error[T](err))
@@ -257,12 +258,10 @@ func (t *timeoutWhen[T, U]) OnComplete() { t.OnError(nil) }
 func (t *timeoutWhen[T, U]) OnError(err error) {
 	first := t.conclude()
 	t.disarm()
-	if first {
-		stream.Finish(t.down, err)
-	}
+	t.finish(first, err)
 }
 
 func (t *timeoutWhen[T, U]) Cancel() {
+	defer t.disarm() // It is deferred because the cancel may run a hook that calls Goexit.
 	t.Arbiter.Cancel()
-	t.disarm()
 }

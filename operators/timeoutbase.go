@@ -42,9 +42,6 @@ func asGroup(up flux.Subscription) (expirable, bool) {
 	return group, ok
 }
 
-// IsTransparent implements stream.Transparent, as a group must know its timeout.
-func (w *timeoutBase[T]) IsTransparent() {}
-
 // watching needs the lock.
 func (w *timeoutBase[T]) watching() bool { return !w.over && !w.Cancelled }
 
@@ -83,6 +80,15 @@ func (w *timeoutBase[T]) conclude() bool {
 	return inTime
 }
 
+// finish passes on the source's ending, given what conclude returned.
+func (w *timeoutBase[T]) finish(inTime bool, err error) {
+	if inTime {
+		stream.Finish(w.down, err)
+	} else {
+		w.env.DropError(err)
+	}
+}
+
 // expireAndUnlock gives up the source for fallback. If the source is a
 // group, the group decides whether to end, as only it knows of values on their way.
 func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
@@ -96,17 +102,21 @@ func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
 	}
 	if !w.watching() {
 		w.Unlock()
+		w.env.DropError(cause)
 		return
 	}
 	w.over, w.armed = true, false
 	source := w.Detach()
-	w.Unlock()
 	e := w.env
 	if !w.untilIdle {
-		e.SetCause(cause)
+		e.SetCause(cause) // It is under the lock, so that a source whose value is too late can see why.
+	}
+	w.Unlock()
+	source.Cancel()
+	if !w.untilIdle {
+		e.Fail(cause)
 		e = e.Below()
 	}
-	source.Cancel()
 	fallback.Attach(e.Inner(), (*fallbackSubscriber[T])(w))
 }
 

@@ -215,9 +215,9 @@ func (o traceOp) build(x int64) traceOperator {
 		return operators.SampleFirst[int64](ms)
 	case "timeout":
 		if o.Flow == nil {
-			return operators.Timeout[int64](ms)
+			return operators.Timeout[int64](ms, operators.EvenUnrequested())
 		}
-		return operators.TimeoutOr(ms, o.Flow.build(x))
+		return operators.TimeoutOr(ms, o.Flow.build(x), operators.EvenUnrequested())
 	case "delayElements":
 		return operators.DelayElements[int64](ms)
 	case "delaySubscription":

@@ -103,7 +103,7 @@ func (o traceOp) using(in traceFlux) traceFlux {
 		return flux.Using(
 			func(ctx context.Context) (traceFlux, error) { return in, scheduler.Sleep(ctx, o.Ms.duration()) },
 			untouched[int64],
-			func(context.Context, traceFlux, error) error {
+			func(context.Context, traceFlux) error {
 				_ = scheduler.Sleep(uncancelled, o.Step.duration())
 				return nil
 			},

@@ -114,9 +114,9 @@ func keepWhen[T any](decide func(T) flux.Flux[bool]) flux.Operator[T, T] {
 // errorLast keeps the source's error from op, and passes it on once op has ended.
 func errorLast[T any](op flux.Operator[T, T]) flux.Operator[T, T] {
 	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-			var errs stream.Postponed
-			completing := flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		return define(func(ctx context.Context, down flux.Subscriber[T]) {
+			errs := stream.Postponed{Env: env.Of(ctx)}
+			completing := define(func(ctx context.Context, down flux.Subscriber[T]) {
 				source.Attach(ctx, stream.Postpone(&errs, down))
 			})
 			op(completing).Attach(ctx, stream.Reraise(&errs, down))

@@ -44,6 +44,7 @@ const windowPatience = 30 * time.Second
 var (
 	errWindowTaken     = errors.New("operators.Window: a window can be subscribed only once")
 	errWindowAbandoned = errors.New("operators.Window: the source was cancelled before this window was subscribed")
+	errWindowDiscarded = errors.New("operators.Window: this window has been discarded")
 )
 
 type windows[T any] struct {
@@ -56,6 +57,7 @@ type windows[T any] struct {
 	patience    env.Timer
 	waiting     bool   // for the subscriber of the open window, after a cancel
 	unwatch     func() // stops waiting for the end of the pipeline
+	release     func() // set while the source is kept for the open window, after a cancel
 	sourceEnded bool
 }
 
@@ -74,7 +76,7 @@ func (w *windows[T]) OnNext(v T) {
 	if w.filled == 0 && !w.Ended() {
 		w.open = &window[T]{parent: w}
 		w.open.Init(w.Env, w.open)
-		w.Queue.Push(flux.New(w.open.attach))
+		w.Queue.Push(flux.Flux[T](stream.NewFlux(windowSource[T]{w.open.attach, w.open})))
 	}
 	open := w.open
 	w.filled = (w.filled + 1) % w.size
@@ -97,6 +99,7 @@ func (w *windows[T]) close(err error, sourceEnded bool) {
 	w.open, w.sourceEnded = nil, sourceEnded
 	w.Unlock()
 	if open != nil {
+		env.CopyError(err, 1)
 		open.EndAfterQueue(err)
 	}
 	w.Stop()
@@ -123,6 +126,12 @@ func (w *windows[T]) Stop() {
 	needed := w.open != nil && !w.open.stopped
 	waiting := needed && !w.open.subscribed
 	begins, cancel := waiting && !w.waiting, !needed && !w.sourceEnded
+	if release := w.release; needed && release == nil {
+		w.release = w.Env.Keep(w.failOpenWindow)
+	} else if !needed && release != nil {
+		w.release = nil
+		defer release()
+	}
 	if w.waiting = waiting; begins {
 		w.Env.After(&w.patience, windowPatience)
 	} else if !waiting && w.unwatch != nil {
@@ -153,15 +162,38 @@ func (w *windows[T]) Run() {
 	abandoned := open != nil && !open.subscribed
 	w.Unlock()
 	if abandoned {
-		open.Fail(errWindowAbandoned)
+		w.Env.Run(func() { open.Fail(errWindowAbandoned) })
+	}
+}
+
+func (w *windows[T]) failOpenWindow(err error) {
+	w.Lock()
+	open := w.open
+	w.Unlock()
+	if open != nil {
+		open.Fail(err)
 	}
 }
 
 // Drop discards the values of a window that was never emitted.
 func (w *windows[T]) Drop(window flux.Flux[T]) {
-	cancel := stream.NewTrigger[T](nil)
-	cancel.Cancel()
-	window.Attach(w.Env, cancel)
+	stream.Flux[T](window).Source().(windowSource[T]).Discard()
+}
+
+// A windowSource is what the Flux of a window is made of.
+type windowSource[T any] struct {
+	stream.SourceFunc[T]
+	window *window[T]
+}
+
+// Discard is called when a stage has discarded the Flux.
+func (s windowSource[T]) Discard() {
+	s.window.parent.Lock()
+	subscribed := s.window.subscribed
+	s.window.parent.Unlock()
+	if !subscribed {
+		s.window.Fail(errWindowDiscarded)
+	}
 }
 
 type window[T any] struct {
@@ -172,10 +204,11 @@ type window[T any] struct {
 }
 
 func (w *window[T]) attach(ctx context.Context, down flux.Subscriber[T]) {
-	w.Env.Pipeline.Link(env.Of(ctx).Pipeline)
+	e := env.Of(ctx)
+	w.Env.Pipeline.Link(e.Pipeline)
 	w.parent.Lock()
 	w.Lock()
-	first := w.Reserve(down)
+	first := w.Reserve(e, down)
 	w.subscribed = true
 	w.Unlock()
 	w.parent.Unlock()

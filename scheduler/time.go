@@ -36,16 +36,12 @@ type Timer struct {
 // AfterFunc calls fn with ctx once d has passed on the clock of ctx. Only
 // [Timer.Stop] prevents the call; the end of ctx does not.
 //
-// The calls that are arranged with one pipeline's context start in due order and run one
-// at a time, except while one of them waits in [Await] or [Sleep] with that pipeline's
-// context. If fn blocks in any other way, it delays those calls, but not the operators'
-// timers. A call that has waited in Await or Sleep goes on only when no other call is
-// running. If it holds a lock during that wait, and another call needs the lock, they
-// deadlock.
+// The calls that are arranged with one pipeline's context start in due order. They may
+// overlap, as those of [time.AfterFunc] do, so one that blocks holds up no other.
 func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *Timer {
 	check.NotNil("scheduler.AfterFunc", "fn", fn != nil)
 	e := env.Of(ctx)
-	t := &Timer{env: e, call: env.NewTimedCall(e, fn)}
+	t := &Timer{env: e, call: env.Call{Context: ctx, Func: fn}}
 	t.timer.Task = &t.call
 	t.Reset(d)
 	return t
@@ -53,17 +49,11 @@ func AfterFunc(ctx context.Context, d time.Duration, fn func(context.Context)) *
 
 // Stop withdraws the call, and reports whether it was still to come. It does
 // not wait for a call that has begun.
-func (t *Timer) Stop() bool {
-	pending := t.env.Timers.Stop(&t.timer)
-	return t.call.Withdraw() || pending
-}
+func (t *Timer) Stop() bool { return t.env.Timers.Stop(&t.timer) }
 
 // Reset arranges the call for when d has passed from now, and reports whether
 // that replaced one that was still to come.
-func (t *Timer) Reset(d time.Duration) bool {
-	waiting := t.call.Withdraw()
-	return t.env.After(&t.timer, d) || waiting
-}
+func (t *Timer) Reset(d time.Duration) bool { return t.env.After(&t.timer, d) }
 
 // Sleep waits until d has passed on the clock of ctx. It fails as [Await] does.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -2,157 +2,89 @@ package sink
 
 import (
 	"context"
-	"errors"
 
-	"github.com/sluice/sluice/flux"
-	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/internal/queue"
 	"github.com/sluice/sluice/internal/stream"
-	"github.com/sluice/sluice/scheduler"
 )
 
 // maxStreak is how many values one goroutine delivers in a row while others wait in
 // Emit. Without a limit, they could keep it from ever returning.
 const maxStreak = 1024
 
-var errSecondSubscriber = errors.New("sink: a unicast sink allows only one subscriber")
-
-// buffer is the kind of sink whose subscribers share one queue.
+// buffer is the emitters' end of a sink that has one queue, whose lock guards it.
 type buffer[T any] struct {
-	stream.Hub[T]
-
-	size        int
-	historySize int
-
-	history    queue.Queue[T]
-	subscribed bool
-	room       chan struct{} // closed to wake those that wait in Emit
-	waiting    int           // each of them will call DrainAndUnlock when it wakes
-	streak     int           // values delivered in a row
+	stream.NoList[T]
+	drain    *stream.Drain[T]
+	size     int
+	emitters stream.Waiters // each of them will call DrainAndUnlock when it wakes
+	streak   int            // values delivered in a row
 }
 
-func newBuffer[T any](constructor string, size int) *buffer[T] {
-	check.Positive(constructor, "buffer", size)
-	b := &buffer[T]{size: size}
-	b.Init(b)
-	return b
-}
+func (b *buffer[T]) room() int { return b.size - b.drain.Queue.Len() }
 
 func (b *buffer[T]) Emit(ctx context.Context, v T) error {
-	if b.Pass(v) {
-		return nil
-	}
-	b.Lock()
-	for b.full() && !b.Ended() {
-		room := b.joinWaitersLocked()
-		b.Unlock()
-		err := scheduler.Await(ctx, room)
-		b.Lock()
-		b.waiting--
-		if b.full() {
-			b.DrainAndUnlock() // The deliveries may have been left to this goroutine.
+	d := b.drain
+	d.Lock()
+	for b.room() <= 0 && !d.Ended() {
+		if err := b.emitters.Wait(ctx, d); b.room() <= 0 {
+			d.DrainAndUnlock() // The deliveries may have been left to this goroutine.
 			if err != nil {
 				return err
 			}
-			b.Lock()
+			d.Lock()
 		}
 	}
 	return b.offerAndUnlock(v)
 }
 
 func (b *buffer[T]) TryEmit(v T) error {
-	if b.Pass(v) {
-		return nil
-	}
-	b.Lock()
+	b.drain.Lock()
 	return b.offerAndUnlock(v)
 }
-
-func (b *buffer[T]) full() bool { return b.Queue.Len() >= b.size }
 
 // offerAndUnlock is called with the lock, and releases it.
 func (b *buffer[T]) offerAndUnlock(v T) (err error) {
 	switch {
-	case b.Ended():
+	case b.drain.Ended():
 		err = ErrClosed
-	case b.full():
+	case b.room() <= 0:
 		err = ErrFull
-	case b.historySize == 0:
-		b.PushAndUnlock(v)
-		return nil
 	default:
-		b.Queue.Push(v)
+		b.drain.PushAndUnlock(v)
+		return nil
 	}
-	b.DrainAndUnlock()
+	b.drain.DrainAndUnlock()
 	return err
 }
 
-func (b *buffer[T]) joinWaitersLocked() <-chan struct{} {
-	if b.room == nil {
-		b.room = make(chan struct{})
-	}
-	b.waiting++
-	return b.room
-}
-
-func (b *buffer[T]) wakeEmitters() {
-	if b.room != nil {
-		close(b.room)
-		b.room = nil
-	}
-}
-
 func (b *buffer[T]) Close(err error) {
-	b.Lock()
-	b.End(err)
-	b.wakeEmitters()
-	b.DrainAndUnlock()
+	b.drain.Lock()
+	b.drain.End(err)
+	b.emitters.Wake(b.emitters.Len())
+	b.drain.DrainAndUnlock()
 }
 
-// Stop implements stream.Stage.
-func (b *buffer[T]) Stop() { b.Close(nil) }
-
-// Claim implements stream.Stage.
-func (b *buffer[T]) Claim() bool {
-	if b.waiting > 0 && b.streak >= maxStreak {
-		b.streak = 0
-		b.wakeEmitters()
+// handsOver reports whether the goroutine that is delivering should stop, as an emitter
+// has been woken to go on in its place.
+func (b *buffer[T]) handsOver() bool {
+	if b.streak < maxStreak || b.emitters.Len() == 0 {
 		return false
 	}
-	if b.Members() == 0 && b.historySize == 0 || !b.ClaimAll() {
-		if b.streak = 0; !b.full() {
-			b.wakeEmitters()
-		}
-		return false
-	}
-	b.streak++
-	if b.historySize > 0 {
-		if b.history.Len() == b.historySize {
-			b.history.Pop()
-		}
-		b.history.Push(b.Queue.Peek())
-	}
-	// While values keep leaving, a large buffer lets some room gather, so that its
-	// emitters are not woken for every one.
-	if room := b.size - b.Queue.Len() + 1; room >= min(b.size/32, 32) {
-		b.wakeEmitters()
-	}
+	b.streak = 0
+	b.emitters.Wake(max(b.room(), 1))
 	return true
 }
 
-func (b *buffer[T]) Attach(ctx context.Context, down flux.Subscriber[T]) {
-	b.Lock()
-	if b.Exclusive && b.subscribed {
-		b.Unlock()
-		stream.EndEmpty(down, errSecondSubscriber)
-		return
+// noteClaim wakes the emitters that a Claim has made room for, and returns its result.
+func (b *buffer[T]) noteClaim(claimed bool) bool {
+	if !claimed {
+		b.streak = 0
+		b.emitters.Wake(b.room())
+		return false
 	}
-	b.subscribed = true
-	member, history := b.Join(), b.history.Slice()
-	b.Unlock()
-	if len(history) == 0 {
-		member.Attach(ctx, down)
-		return
+	// While values keep leaving, a large buffer lets some room gather, so that an
+	// emitter is not woken for every one.
+	if b.streak++; b.room()+1 >= min(b.size/32, 32) {
+		b.emitters.Wake(b.room() + 1)
 	}
-	flux.Concat(flux.FromSlice(history), flux.New(member.Attach)).Attach(ctx, stream.WithCleanup(member.Cancel, down))
+	return true
 }

@@ -28,13 +28,12 @@ type Sink[T any] struct {
 	kind kind[T]
 }
 
-// kind is what differs between sinks whose subscribers share a queue and those where
-// each has its own.
+// kind is what differs between unicast, multicast and broadcast sinks.
 type kind[T any] interface {
 	Emit(ctx context.Context, v T) error
 	TryEmit(v T) error
 	Close(err error)
-	Attach(ctx context.Context, down flux.Subscriber[T])
+	stream.FluxSource[T]
 }
 
 // NewMulticast returns a sink that gives each value to all its subscribers of the
@@ -48,7 +47,7 @@ type kind[T any] interface {
 //
 // Reactor: Sinks.many().multicast().onBackpressureBuffer(buffer, false).
 func NewMulticast[T any](buffer int) *Sink[T] {
-	return &Sink[T]{kind: newBuffer[T]("sink.NewMulticast", buffer)}
+	return &Sink[T]{kind: newMulticast[T]("sink.NewMulticast", 0, buffer)}
 }
 
 // NewUnicast returns a sink for one subscriber. Until it comes, values wait in
@@ -61,9 +60,7 @@ func NewMulticast[T any](buffer int) *Sink[T] {
 //
 // Reactor: Sinks.many().unicast().onBackpressureBuffer.
 func NewUnicast[T any](buffer int) *Sink[T] {
-	b := newBuffer[T]("sink.NewUnicast", buffer)
-	b.Exclusive, b.OnLastCancel = true, b.Cancel
-	return &Sink[T]{kind: b}
+	return &Sink[T]{kind: newUnicast[T](buffer)}
 }
 
 // NewReplay returns a multicast sink that also remembers its last history values,
@@ -81,9 +78,7 @@ func NewUnicast[T any](buffer int) *Sink[T] {
 // Reactor: Sinks.many().replay().limit(history).
 func NewReplay[T any](history, buffer int) *Sink[T] {
 	check.Positive("sink.NewReplay", "history", history)
-	b := newBuffer[T]("sink.NewReplay", buffer)
-	b.historySize = history
-	return &Sink[T]{kind: b}
+	return &Sink[T]{kind: newMulticast[T]("sink.NewReplay", history, buffer)}
 }
 
 // NewBroadcast returns a sink that never waits for its subscribers, for live updates
@@ -125,12 +120,12 @@ func NewBroadcast[T any](history, buffer int) *Sink[T] {
 //
 // Reactor: Sinks.one and Sinks.empty.
 func NewOne[T any]() *Sink[T] {
-	return &Sink[T]{kind: &broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Buffer: 1, Inline: true, Shared: true}}}
+	return &Sink[T]{kind: &broadcast[T]{single: true, out: stream.Broadcast[T]{History: 1, Inline: true, Shared: true}}}
 }
 
-// Emit accepts v, and waits for room if the buffer is full. While values keep leaving, a
-// waiting call is woken only once a 32nd of the buffer, or 32 places if that is less, is
-// free. It is also woken when the subscribers stop taking values.
+// Emit accepts v, and waits for room if the buffer is full. One waiting call is woken for
+// each free place: when the subscribers stop taking values, or else once a 32nd of the
+// buffer, or 32 places if that is less, is free.
 //
 // It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
 // while there is no room. After an error the value has not been accepted.
@@ -152,4 +147,4 @@ func (s *Sink[T]) Fail(err error) {
 }
 
 // Flux returns the subscribers' end of the sink.
-func (s *Sink[T]) Flux() flux.Flux[T] { return flux.New(s.kind.Attach) }
+func (s *Sink[T]) Flux() flux.Flux[T] { return flux.Flux[T](stream.NewFlux[T](s.kind)) }

@@ -195,7 +195,9 @@ func TestDeliveriesSurviveEmittersThatGiveUp(t *testing.T) {
 	})
 }
 
-func TestMulticast(t *testing.T) {
+func TestMulticast(t *testing.T) { synctest.Test(t, testMulticast) }
+
+func testMulticast(t *testing.T) {
 	s := sink.NewMulticast[int](4)
 	emitAll(t, s, 1)
 	fast := contract.Record(t.Context(), s.Flux(), flux.Unbounded)
@@ -203,6 +205,7 @@ func TestMulticast(t *testing.T) {
 	emitAll(t, s, 2, 3)
 	assert.Equal(t, []int{1, 2}, fast.Values(), "the slowest sets the pace")
 	slow.Cancel()
+	synctest.Wait() // One that leaves does not serve the others itself.
 	assert.Equal(t, []int{1, 2, 3}, fast.Values())
 	assert.Equal(t, []int{2}, slow.Values())
 
@@ -232,7 +235,9 @@ func TestUnicast(t *testing.T) {
 	})
 }
 
-func TestReplay(t *testing.T) {
+func TestReplay(t *testing.T) { synctest.Test(t, testReplay) }
+
+func testReplay(t *testing.T) {
 	s := sink.NewReplay[int](2, 1)
 	emitAll(t, s, 1, 2, 3, 4)
 	early := contract.Record(t.Context(), s.Flux(), flux.Unbounded)
@@ -240,6 +245,7 @@ func TestReplay(t *testing.T) {
 	emitAll(t, s, 5)
 	assert.Equal(t, []int{3, 4}, early.Values(), "one that has not caught up holds the others back")
 	behind.Cancel()
+	synctest.Wait()
 	assert.Equal(t, []int{3, 4, 5}, early.Values())
 
 	s.Fail(errProducer)

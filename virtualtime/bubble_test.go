@@ -220,7 +220,7 @@ func TestAReleaseThatBlocksEndsBeforeTheTestDoes(t *testing.T) {
 		held := flux.Using(
 			func(context.Context) (int, error) { return 1, nil },
 			func(int) flux.Flux[int] { return flux.Never[int]() },
-			func(context.Context, int, error) error {
+			func(context.Context, int) error {
 				time.Sleep(time.Second)
 				released = true
 				return nil

@@ -44,7 +44,11 @@ func diagramRows() map[string]row {
 		"flux.FromSeq2": source(flux.FromSeq2(func(yield func(string, error) bool) { _ = yield("a", nil) && yield("b", nil) })),
 		"flux.Using": func(d *docDiagram) {
 			used := d.line("use(r)")
-			gives(d, flux.Using(returnA, func(string) letters { return used }, func(context.Context, string, error) error { return nil }))
+			gives(d, flux.Using(returnA, func(string) letters { return used }, func(context.Context, string) error { return nil }))
+		},
+		"flux.Transaction": func(d *docDiagram) {
+			work := d.line("work(r)")
+			gives(d, flux.Transaction(returnA, func(string) letters { return work }, func(context.Context, string, error) error { return nil }))
 		},
 		"operators.Checkpoint": through(operators.Checkpoint[string]("here")),
 		"flux.Create": source(flux.Create(func(ctx context.Context, out *flux.Emitter[string]) {

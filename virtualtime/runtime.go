@@ -87,5 +87,3 @@ func (s *Scheduler) timersLocked() []*env.Timer {
 	return timers
 }
 
-// HandOff has nothing to do, as a task that waits is parked.
-func (l *lane) HandOff() {}

@@ -60,7 +60,7 @@ type client struct {
 
 // copyTo writes every item to path, and emits how many there were.
 func (c client) copyTo(path string) flux.Flux[int] {
-	return flux.Using(
+	return flux.Transaction(
 		func(context.Context) (*os.File, error) { return os.CreateTemp(filepath.Dir(path), "items-*") },
 		func(file *os.File) flux.Flux[int] {
 			lines := json.NewEncoder(file)
@@ -100,26 +100,30 @@ func (c client) ids() flux.Flux[int] {
 
 func (c client) item(id int) flux.Flux[item] { return get[item](c, fmt.Sprint("/items/", id)) }
 
-// get makes one call, and makes it again if it fails or takes too long.
+// get makes one call and reads its body. It does both again if either fails or they take too long.
 func get[T any](c client, path string) flux.Flux[T] {
-	return flux.Go(func(ctx context.Context) (T, error) { return getJSON[T](ctx, c, path) }).Transform(
+	return flux.Pipe3(c.request(path),
+		operators.TryMap(decode[T]),
 		operators.Timeout[T](callTimeout),
 		operators.RetryWhen[T](operators.Backoff(retries, 20*time.Millisecond)),
 	)
 }
 
-func getJSON[T any](ctx context.Context, c client, path string) (decoded T, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
-	if err != nil {
-		return decoded, err
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return decoded, err
-	}
+// request emits a response whose body is still to be read.
+func (c client) request(path string) flux.Flux[*http.Response] {
+	return flux.Go(func(ctx context.Context) (*http.Response, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+path, nil)
+		if err != nil {
+			return nil, err
+		}
+		return c.http.Do(request)
+	})
+}
+
+func decode[T any](response *http.Response) (decoded T, err error) {
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return decoded, fmt.Errorf("GET %s: %s", path, response.Status)
+		return decoded, fmt.Errorf("GET %s: %s", response.Request.URL.Path, response.Status)
 	}
 	err = json.NewDecoder(response.Body).Decode(&decoded)
 	return decoded, err

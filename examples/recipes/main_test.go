@@ -118,12 +118,12 @@ func TestWriteInBulkRetriesAndDoesNotWaitForAFullBatch(t *testing.T) {
 	})
 }
 
-func TestInTransactionRollsBackOnACancel(t *testing.T) {
+func TestInTransactionCommitsUnderBlockFirst(t *testing.T) {
 	var out strings.Builder
 	begin := func(context.Context) (ledger, error) { return ledger{&out}, nil }
 	_, err := inTransaction(begin, func(ledger) flux.Flux[int] { return flux.Just(1, 2) }).BlockFirst(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, "rollback\n", out.String())
+	assert.Equal(t, "commit\n", out.String())
 }
 
 func TestServeEventsOverHTTP(t *testing.T) {

@@ -17,9 +17,8 @@ type transaction interface {
 }
 
 // inTransaction commits if work completes, and rolls back if it fails or is cancelled.
-// Read the result to its end, as BlockLast does: BlockFirst and Take are cancels.
 func inTransaction[Tx transaction, T any](begin func(context.Context) (Tx, error), work func(Tx) flux.Flux[T]) flux.Flux[T] {
-	return flux.Using(begin, work, func(_ context.Context, tx Tx, cause error) error {
+	return flux.Transaction(begin, work, func(_ context.Context, tx Tx, cause error) error {
 		if cause != nil {
 			return tx.Rollback()
 		}

@@ -11,7 +11,8 @@ import (
 	"github.com/sluice/sluice/internal/env"
 )
 
-// spyRuntime remembers every timer that is set, to find those left pending.
+// spyRuntime remembers every timer that is set, to find those left pending. One
+// in the background, such as for the expiry of a Cache, may be.
 type spyRuntime struct {
 	env.Runtime
 	timers sync.Map // from *env.Timer to its env.Timers
@@ -23,7 +24,7 @@ func (r *spyRuntime) NewTimers(p *env.Pipeline) env.Timers {
 
 func (r *spyRuntime) pending() (tasks []env.Task) {
 	for timer, owner := range r.timers.Range {
-		if t := timer.(*env.Timer); owner.(env.Timers).Pending(t) {
+		if t := timer.(*env.Timer); !t.Background && owner.(env.Timers).Pending(t) {
 			tasks = append(tasks, t.Task)
 		}
 	}

@@ -1,32 +1,34 @@
-// Package env is what a context carries for Sluice: the runtime (real or
-// virtual), the pipeline with its timers, and the hooks.
+// Package env is what a context carries for Sluice: the runtime (real or virtual), the
+// pipeline with its timers, the scope that counts running work, and the hooks.
 package env
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 )
 
 // Env is a context with Sluice's values at hand, so that a stage stores one
 // pointer and searches for nothing.
 type Env struct {
-	context.Context //nolint:containedctx // It is a context.
 	*Settings
 
-	inner *Env
-	below *Env // the Env that this one was derived from, in the same pipeline
-	cause atomic.Pointer[error]
+	// Scope is the innermost one around the stage, or nil if nothing waits for its work.
+	Scope   *Scope
+	segment *segment
 }
 
 // Settings are the values of an Env. They do not change once it has been made.
 type Settings struct {
+	context.Context //nolint:containedctx // An Env is a context.
+
 	Runtime  Runtime
 	Timers   Timers           // nil outside a pipeline
 	Pipeline *Pipeline        // nil outside a pipeline
-	Resource *Resource        // nil unless the stage is inside flux.Using
-	Discard  func(any)        // nil without a discard hook
+	Discard  func(*Env, any)  // nil without a discard hook
 	Skip     func(error, any) // nil unless OnErrorContinue covers the stage
+
+	withoutSkip *Settings
+	listeners   *lazyListeners // the contexts of calls that must end when Context does
 }
 
 type key struct{}
@@ -41,18 +43,23 @@ func (e *Env) Value(k any) any {
 
 // Derive returns ctx with a copy of its Env, changed by change.
 func Derive(ctx context.Context, change func(*Env)) *Env {
-	both := &struct { // This is one allocation in place of two.
+	all := &struct { // This is one allocation in place of three.
 		Env
-		settings Settings
+		settings  Settings
+		listeners lazyListeners
 	}{settings: Settings{Runtime: system}}
-	e := &both.Env
-	e.Context, e.Settings, e.inner = ctx, &both.settings, e
-	if e.below = Find(ctx); e.below != nil {
-		both.settings = *e.below.Settings
+	e := &all.Env
+	if found := Find(ctx); found != nil {
+		*e, all.settings = *found, *found.Settings
+	}
+	e.Settings = &all.settings
+	if _, same := ctx.(*Env); !same {
+		e.Context, e.listeners = ctx, &all.listeners
 	}
 	change(e)
 	if e.Skip != nil {
-		e.inner = Derive(e, func(inner *Env) { inner.Skip = nil })
+		plain := *e.Settings
+		plain.Skip, e.withoutSkip = nil, &plain
 	}
 	return e
 }
@@ -60,21 +67,8 @@ func Derive(ctx context.Context, change func(*Env)) *Env {
 // WithRuntime returns ctx on another runtime, outside any pipeline.
 func WithRuntime(ctx context.Context, r Runtime) context.Context {
 	return Derive(ctx, func(e *Env) {
-		e.Runtime, e.Timers, e.Pipeline, e.Resource, e.below = r, nil, nil, nil, nil
+		e.Runtime, e.Timers, e.Pipeline, e.Scope, e.segment = r, nil, nil, nil, nil
 	})
-}
-
-// NewPipeline returns the Env of a pipeline that starts under ctx.
-func NewPipeline(ctx context.Context) *Env {
-	return Derive(ctx, func(e *Env) {
-		e.startPipeline()
-		e.Skip = nil
-	})
-}
-
-func (e *Env) startPipeline() {
-	e.Pipeline, e.Resource, e.below = &Pipeline{}, nil, nil
-	e.Timers = e.Runtime.NewTimers(e.Pipeline)
 }
 
 // Of returns the Env for a stage or timer that joins the pipeline of ctx. If
@@ -108,7 +102,12 @@ func Find(ctx context.Context) *Env {
 }
 
 // Inner returns the Env for a Flux that OnErrorContinue must not reach.
-func (e *Env) Inner() *Env { return e.inner }
+func (e *Env) Inner() *Env {
+	if e.Skip == nil {
+		return e
+	}
+	return &Env{e.withoutSkip, e.Scope, e.segment}
+}
 
 // After makes t due once d has passed, and reports whether it was pending.
 func (e *Env) After(t *Timer, d time.Duration) bool {

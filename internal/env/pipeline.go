@@ -7,55 +7,85 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 )
 
 // A Pipeline is the state that all the stages of one subscription share.
 type Pipeline struct {
 	// Checkpoints are the operators.Checkpoint stages that are subscribed.
-	Checkpoints Checkpoints
-	timedCalls  timedCalls
-	concurrent  atomic.Bool
-	longJobs    atomic.Bool
+	Checkpoints Listing
+	waits       Listing
+	scope       Scope // around all the stages, if anything will wait for them
 
-	mu      sync.Mutex
-	fail    func(error)
-	failed  bool
-	links   map[*Pipeline]struct{}
-	closed  bool
-	onClose list.List
+	mu          sync.Mutex
+	fail        func(error)
+	failed      bool
+	links       map[*Pipeline]struct{}
+	closed      bool
+	onClose     list.List
+	nextWarning time.Duration
 
-	jobs       []Job
-	awaited    bool   // a terminal will call AfterJobs
-	afterJobs  func() // the argument of that call, while it waits
-	over       bool   // the terminal has stopped waiting
-	lateErrors []error
+	awaited bool      // a terminal will return the errors that are dropped
+	heir    *Pipeline // of the last subscriber, if this one is shared and that one has left
+	dropped []error
 }
 
-// MarkConcurrent records that the pipeline makes calls on other goroutines.
-func (p *Pipeline) MarkConcurrent() {
-	if !p.Concurrent() {
-		p.concurrent.Store(true)
+// NewPipeline returns the Env of a pipeline that starts under ctx, and that nothing waits for.
+func NewPipeline(ctx context.Context) *Env {
+	return Derive(ctx, func(e *Env) {
+		e.startPipeline()
+		e.Skip = nil
+	})
+}
+
+func (e *Env) startPipeline() {
+	p := &Pipeline{}
+	e.Pipeline, e.Timers, e.Scope, e.segment = p, e.Runtime.NewTimers(p), nil, &p.scope.segment
+}
+
+// NewAwaited is NewPipeline for a terminal, which must call AfterWork and then Result.
+func NewAwaited(ctx context.Context) *Env {
+	e := newScoped(ctx)
+	e.Pipeline.awaited = true
+	return e
+}
+
+// NewShared is NewPipeline for a source that outlives its first subscriber. See HandTo.
+func NewShared(ctx context.Context) *Env { return newScoped(context.WithoutCancel(ctx)) }
+
+func newScoped(ctx context.Context) *Env {
+	e := NewPipeline(ctx)
+	e.Scope = &e.Pipeline.scope
+	e.Scope.Env = *e
+	return e
+}
+
+// AfterWork calls fn as soon as no function of the pipeline is running. None starts after that.
+func (e *Env) AfterWork(fn func()) {
+	then := fn
+	if e.Scope.state.Load() > entered { // One is most likely the caller, which is about to leave.
+		returned := e.WaitFor(0)
+		then = func() {
+			returned()
+			fn()
+		}
+	}
+	if e.Scope.then = TaskFunc(then); e.Scope.Close() {
+		then()
 	}
 }
 
-// Concurrent reports whether MarkConcurrent has been called. If so, no subscriber
-// can be counting on the pipeline to stay on one goroutine.
-func (p *Pipeline) Concurrent() bool { return p.concurrent.Load() }
-
-// MarkLongJob records that the pipeline has a Generate or a Using, whose goroutine has
-// work of its own to get back to. It implies MarkConcurrent.
-func (p *Pipeline) MarkLongJob() {
-	p.MarkConcurrent()
-	p.longJobs.Store(true)
-}
-
-// HasLongJobs reports whether MarkLongJob has been called.
-func (p *Pipeline) HasLongJobs() bool { return p.longJobs.Load() }
-
-// Go calls fn, which will enter the stages, on a goroutine of its own.
-func (e *Env) Go(fn func()) {
-	e.Runtime.Go(&Call{Func: func(context.Context) { e.Pipeline.Run(fn) }})
+// HandTo makes what is left of a shared pipeline's work part of that of heir, its last
+// subscriber. It is called at most once, from inside e, as the source is ending.
+func (e *Env) HandTo(heir *Env) {
+	if heir.Scope.Enter() {
+		e.Pipeline.mu.Lock()
+		e.Pipeline.heir = heir.Pipeline
+		e.Pipeline.mu.Unlock()
+		if e.Scope.then = TaskFunc(heir.Scope.Leave); e.Scope.Close() {
+			heir.Scope.Leave()
+		}
+	}
 }
 
 // ErrGoexit is how a pipeline fails when one of its functions calls runtime.Goexit.
@@ -64,8 +94,8 @@ var ErrGoexit = errors.New("flux: a function ended its goroutine with runtime.Go
 // OnGoexit sets, before any stage is subscribed, how the subscriber is told of ErrGoexit.
 func (p *Pipeline) OnGoexit(fail func(error)) { p.fail = fail }
 
-// Run calls fn, which carries a goroutine into the stages. If fn ends the goroutine,
-// those stages are left halfway through a signal, so the whole pipeline fails.
+// Run calls fn, which may call the stages. If fn ends the goroutine, those stages are
+// left halfway through a signal, so the whole pipeline fails.
 func (p *Pipeline) Run(fn func()) {
 	returned := false
 	defer func() {
@@ -82,16 +112,12 @@ func (p *Pipeline) FailForGoexit() {
 	p.mu.Lock()
 	again := p.failed
 	p.failed = true
-	links, jobs := slices.Collect(maps.Keys(p.links)), slices.Clone(p.jobs)
+	links := slices.Collect(maps.Keys(p.links))
 	p.mu.Unlock()
 	if again {
 		return
 	}
 	// These are deferred because any of them may run a hook that calls Goexit again.
-	// Jobs are cancelled one by one because it may have cut a cancel short.
-	for _, job := range jobs {
-		defer job.Cancel()
-	}
 	for _, other := range links {
 		defer other.FailForGoexit()
 	}

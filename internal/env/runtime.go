@@ -3,6 +3,7 @@ package env
 import (
 	"context"
 	"math"
+	"reflect"
 	"time"
 )
 
@@ -51,9 +52,6 @@ type Timers interface {
 	// Pending reports whether t is set. A timer's task uses it to notice that
 	// the timer was set again after it had fired.
 	Pending(t *Timer) bool
-	// HandOff says that the caller is about to block. If it is running a timer, the
-	// others go on at once, where they would have waited a millisecond to find out.
-	HandOff()
 }
 
 // An Orderly task can promise that it never blocks. No later timer then starts
@@ -68,24 +66,13 @@ func Later(t, d time.Duration) time.Duration {
 	return t + max(d, 0)
 }
 
-// Await waits for done on the runtime of ctx. It holds up neither the timers of
-// the pipeline nor its other calls of scheduler.AfterFunc.
-func Await(ctx context.Context, done <-chan struct{}) error {
-	return block(ctx, func(r Runtime) error { return r.Await(ctx, done) })
-}
+// Await waits for done on the runtime of ctx.
+func Await(ctx context.Context, done <-chan struct{}) error { return RuntimeOf(ctx).Await(ctx, done) }
 
-// block calls wait with the runtime of ctx, and lets the pipeline go on meanwhile.
-func block(ctx context.Context, wait func(Runtime) error) error {
-	e := Find(ctx)
-	if e == nil || e.Timers == nil {
-		return wait(RuntimeOf(ctx))
-	}
-	e.Timers.HandOff()
-	if calls := &e.Pipeline.timedCalls; calls.callerIsRunning() {
-		calls.pause()
-		defer calls.resume(e)
-	}
-	return wait(e.Runtime)
+// SameClock reports whether a and b tell the time by one clock.
+func SameClock(a, b *Env) bool {
+	// A user's clock may be of a type that cannot be compared.
+	return !reflect.ValueOf(a.Runtime).Comparable() || a.Runtime == b.Runtime
 }
 
 // Closed reports whether done is closed.

@@ -1,14 +1,20 @@
 package env
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/benbjohnson/clock"
 )
 
-// takeoverAfter is how long one timer's task may keep the others waiting.
-const takeoverAfter = time.Millisecond
+const (
+	// takeoverAfter is how long one timer's task may keep the others waiting.
+	takeoverAfter = time.Millisecond
+	// After two takeovers in one burst of timers, many are likely to block. Each then gets
+	// only as long as it takes another goroutine to yield this many times.
+	patientTakeovers, hurriedYields = 2, 16
+)
 
 // realTimers share one alarm on the clock, and one goroutine, the runner, runs all
 // that are due. An alarm each would fire out of order, and start a goroutine for
@@ -27,6 +33,7 @@ type realTimers struct {
 	runner  uint64 // counts the takeovers, so that a runner can tell it was replaced
 	started uint64 // counts the tasks
 	orderly bool   // the latest task has promised not to block
+	blocked int    // how many tasks have been taken over since no timer was due
 
 	// The watch looks in on the runner. It is on real time even under a mock clock,
 	// because that is the time in which a function blocks.
@@ -65,23 +72,8 @@ func (r *realTimers) Pending(t *Timer) bool {
 	return r.heap.Has(t)
 }
 
-func (r *realTimers) HandOff() {
-	r.mu.Lock()
-	runner, replaceable := r.runner, r.firing && !r.orderly
-	r.mu.Unlock()
-	if !replaceable || !calledFrom((*realTimers).runDue) {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.runner == runner && r.firing && !r.orderly {
-		r.dismissRunner()
-	}
-}
-
 func (r *realTimers) fire() { r.pipeline.Run(r.runDue) }
 
-//go:noinline
 func (r *realTimers) runDue() {
 	r.mu.Lock()
 	if r.firing {
@@ -128,9 +120,12 @@ func (r *realTimers) start(t *Timer) {
 
 func (r *realTimers) setWatch() {
 	r.watching, r.watched = true, r.started
-	if r.watch == nil {
-		r.watch = time.AfterFunc(takeoverAfter, r.checkRunner)
-	} else {
+	switch {
+	case r.blocked >= patientTakeovers:
+		go r.checkRunnerSoon(r.runner)
+	case r.watch == nil:
+		r.watch = time.AfterFunc(takeoverAfter, func() { r.checkRunner(anyRunner) })
+	default:
 		r.watch.Reset(takeoverAfter)
 	}
 }
@@ -139,6 +134,9 @@ func (r *realTimers) setWatch() {
 func (r *realTimers) dismissRunner() {
 	r.firing = false
 	r.runner++
+	if r.blocked > 0 && r.heap.First(r.Elapsed()) == nil {
+		r.blocked = 0
+	}
 	if r.watching {
 		r.watching = false
 		r.watch.Stop()
@@ -172,15 +170,25 @@ func (r *realTimers) setAlarm() {
 	}
 }
 
-// checkRunner is called by the watch.
-func (r *realTimers) checkRunner() {
+const anyRunner = ^uint64(0)
+
+func (r *realTimers) checkRunnerSoon(runner uint64) {
+	for range hurriedYields {
+		runtime.Gosched()
+	}
+	r.checkRunner(runner)
+}
+
+// checkRunner replaces the runner if it is still in the task that it was in when the watch was set.
+func (r *realTimers) checkRunner(runner uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case !r.watching:
+	case !r.watching, runner != anyRunner && runner != r.runner:
 	case r.orderly:
 		r.watching = false
 	case r.started == r.watched:
+		r.blocked++
 		r.dismissRunner()
 	default:
 		r.setWatch()

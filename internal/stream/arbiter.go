@@ -62,6 +62,13 @@ func (a *Arbiter) Forget() {
 	a.Unlock()
 }
 
+// IsCancelled reads Cancelled under the lock.
+func (a *Arbiter) IsCancelled() bool {
+	a.Lock()
+	defer a.Unlock()
+	return a.Cancelled
+}
+
 // Current returns the upstream, or nil. It needs the lock.
 func (a *Arbiter) Current() Subscription { return a.current }
 

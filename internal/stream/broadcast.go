@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/internal/env"
-	"github.com/sluice/sluice/internal/queue"
 )
 
 // Broadcast gives each value to several readers, each of which has its own queue and
@@ -20,14 +19,16 @@ type Broadcast[T any] struct {
 	Buffer int
 	// Inline runs the readers on the goroutine that emits. Otherwise each has its own.
 	Inline bool
-	// Shared means that values stay in the history for good, so none is ever discarded.
+	// Shared means that values stay in the history for good, so none is ever discarded
+	// and Buffer does not apply.
 	Shared bool
-	// OnLastCancel, if set, is called when the last reader has cancelled.
-	OnLastCancel func()
+	// OnLastLeaving, if set, is called with the Env of the last reader, when that has
+	// cancelled or is about to be ended.
+	OnLastLeaving func(e *env.Env, cancelled bool)
 
 	mu      sync.Mutex // taken before the lock of any reader
 	readers list.List  // of *Reader[T]
-	history queue.Queue[T]
+	history []T
 	ended   bool
 	result  error
 }
@@ -37,6 +38,10 @@ type Reader[T any] struct {
 	Branch[T]
 	broadcast *Broadcast[T]
 	place     *list.Element // nil unless it is in the Broadcast, whose lock guards it
+
+	// A reader of shared values queues one at a time, so that it copies no history.
+	unread []T
+	seen   int // how much of the history has been added to unread
 }
 
 // Join adds down as a reader. It calls nothing, so the caller may hold a lock. Signals
@@ -44,12 +49,13 @@ type Reader[T any] struct {
 func (b *Broadcast[T]) Join(ctx context.Context, down Subscriber[T]) *Reader[T] {
 	r := &Reader[T]{broadcast: b}
 	r.Init(env.Of(ctx), r)
-	r.Reserve(down)
+	r.Reserve(r.Env, down)
+	if b.Inline {
+		r.Down = Entering(r.Env, down)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, v := range b.history.Slice() {
-		r.Queue.Push(v)
-	}
+	r.addLocked(b.history)
 	if b.ended { // Nobody emits any more, so there is no need for a goroutine.
 		r.End(b.result)
 		return r
@@ -70,27 +76,37 @@ func (b *Broadcast[T]) Readers() int {
 
 // Emit gives v to every reader and, if last is set, completes. It returns false, and
 // does nothing, if the Broadcast has ended.
-func (b *Broadcast[T]) Emit(v T, last bool) bool { return b.send([]T{v}, last, nil) }
+func (b *Broadcast[T]) Emit(v T, last bool) bool {
+	sent, _ := b.send([]T{v}, last, nil)
+	return sent
+}
 
-// End ends every reader after its queued values. Only the first ending counts.
-func (b *Broadcast[T]) End(err error) { b.send(nil, true, err) }
+// End ends every reader after its queued values, and reports whether there was any. Only the
+// first ending counts.
+func (b *Broadcast[T]) End(err error) (heard bool) {
+	_, readers := b.send(nil, true, err)
+	return readers > 0
+}
 
 // send fills all the queues in one step, so that every reader sees the same order,
 // and only then lets the readers deliver.
-func (b *Broadcast[T]) send(values []T, end bool, result error) bool {
+func (b *Broadcast[T]) send(values []T, end bool, result error) (sent bool, readers int) {
 	b.mu.Lock()
 	if b.ended {
 		b.mu.Unlock()
-		return false
+		return false, 0
 	}
-	pushWithin(&b.history, b.History, values)
+	if b.history = append(b.history, values...); len(b.history) > b.History {
+		clear(b.history[:1])
+		b.history = b.history[1:]
+	}
 	b.ended, b.result = end, result
 	updates := make([]update[T], 0, b.readers.Len())
 	for place := b.readers.Front(); place != nil; {
 		r := place.Value.(*Reader[T])
 		place = place.Next()
 		r.Lock()
-		updates = append(updates, update[T]{r, pushWithin(&r.Queue, b.Buffer, values)})
+		updates = append(updates, update[T]{r, r.addLocked(values)})
 		if end {
 			r.End(result)
 			b.removeLocked(r)
@@ -98,30 +114,19 @@ func (b *Broadcast[T]) send(values []T, end bool, result error) bool {
 		r.Unlock()
 	}
 	b.mu.Unlock()
-	eachDespiteGoexit(updates, func(u update[T]) {
-		u.reader.Lock()
-		u.reader.DrainAndUnlock()
-	})
-	eachDespiteGoexit(updates, func(u update[T]) {
-		for _, v := range u.lost {
-			u.reader.Drop(v)
+	if end && len(updates) > 0 {
+		env.CopyError(result, len(updates)-1)
+		if b.OnLastLeaving != nil {
+			b.OnLastLeaving(updates[len(updates)-1].reader.Env, false)
 		}
-	})
-	return true
-}
-
-// eachDespiteGoexit calls fn for each update. If a reader ends the goroutine, that one
-// fails and the rest still have their turn.
-func eachDespiteGoexit[T any](updates []update[T], fn func(update[T])) {
-	defer func() {
-		if len(updates) > 0 {
-			defer eachDespiteGoexit(updates[1:], fn)
-			updates[0].reader.Env.Pipeline.FailForGoexit()
-		}
-	}()
-	for ; len(updates) > 0; updates = updates[1:] {
-		fn(updates[0])
 	}
+	defer Each(updates, func(u update[T]) {
+		if len(u.lost) > 0 {
+			u.reader.Env.Pipeline.Run(func() { Each(u.lost, u.reader.Drop) })
+		}
+	})
+	Each(updates, func(u update[T]) { u.reader.Flush() })
+	return true, len(updates)
 }
 
 type update[T any] struct {
@@ -129,14 +134,38 @@ type update[T any] struct {
 	lost   []T
 }
 
-// pushWithin adds values to q, and returns the oldest ones that had to make room.
-func pushWithin[T any](q *queue.Queue[T], limit int, values []T) (lost []T) {
+// addLocked adds values, which end the history, to what r has to read. It returns the oldest
+// ones that had to make room. It needs both locks.
+func (r *Reader[T]) addLocked(values []T) (lost []T) {
+	if b := r.broadcast; b.Shared {
+		r.unread, r.seen = b.history[r.seen-len(r.unread):], len(b.history)
+		if r.Queue.Len() == 0 {
+			r.queueNext()
+		}
+		return nil
+	}
 	for _, v := range values {
-		if q.Push(v); q.Len() > limit {
-			lost = append(lost, q.Pop())
+		if r.Queue.Push(v); r.Queue.Len() > r.broadcast.Buffer {
+			lost = append(lost, r.Queue.Pop())
 		}
 	}
 	return lost
+}
+
+func (r *Reader[T]) queueNext() {
+	if len(r.unread) > 0 {
+		r.Queue.Push(r.unread[0])
+		r.unread = r.unread[1:]
+	}
+}
+
+// Claim implements Stage.
+func (r *Reader[T]) Claim() bool {
+	claimed := r.Branch.Claim()
+	if claimed {
+		r.queueNext()
+	}
+	return claimed
 }
 
 func (b *Broadcast[T]) removeLocked(r *Reader[T]) {
@@ -153,8 +182,8 @@ func (r *Reader[T]) Stop() {
 		b.removeLocked(r)
 	}
 	b.mu.Unlock()
-	if last && b.OnLastCancel != nil {
-		b.OnLastCancel()
+	if last && b.OnLastLeaving != nil {
+		b.OnLastLeaving(r.Env, true)
 	}
 }
 
@@ -166,7 +195,7 @@ func (r *Reader[T]) Drop(v T) {
 }
 
 // Wake implements Waker.
-func (r *Reader[T]) Wake() { r.Env.Runtime.Go(r) }
+func (r *Reader[T]) Wake() { r.Env.Start(r) }
 
 // Run implements env.Task.
-func (r *Reader[T]) Run() { r.Env.Pipeline.Run(func() { r.Resume(math.MaxInt) }) }
+func (r *Reader[T]) Run() { r.Env.Run(func() { r.Resume(math.MaxInt) }) }

@@ -20,10 +20,8 @@ func (d *Drain[T]) TryBypass() bool {
 
 // Bypass is TryBypass for any demand. It needs the lock, which the caller releases
 // before delivering. It does not ask the stage's Claim.
-func (d *Drain[T]) Bypass() bool { return d.bypassSpending(&d.Demand) }
-
-func (d *Drain[T]) bypassSpending(demand *int64) bool {
-	if d.Delivering() || d.mode.has(remote|noSubscriber) || d.Ended() || d.Queue.Len() > 0 || !Spend(demand) {
+func (d *Drain[T]) Bypass() bool {
+	if d.Delivering() || d.mode.has(remote|noSubscriber) || d.Ended() || d.Queue.Len() > 0 || !Spend(&d.Demand) {
 		return false
 	}
 	d.busy = true
@@ -63,44 +61,14 @@ func (d *Drain[T]) Delivering() bool {
 	return d.busy
 }
 
-// Pass is TryBypass and the delivery, for a Hub whose one member wants every value. It
-// takes no lock, and reports whether v was delivered.
-func (h *Hub[T]) Pass(v T) bool {
-	if !h.TryBypass() {
-		return false
-	}
-	m := h.sole.Load()
-	if m == nil { // The members have just changed.
-		h.EndBypass()
-		return false
-	}
-	h.deliverTo(m, v)
-	h.EndBypass()
-	return true
-}
-
-// PushAndUnlock queues v and delivers what it can. If v can go round the queue to the only
-// member, it does, and the stage's Claim is not asked.
-func (h *Hub[T]) PushAndUnlock(v T) {
-	m := h.only
-	if m == nil || !m.ready || !h.bypassSpending(&m.demand) {
-		h.Queue.Push(v)
-		h.DrainAndUnlock()
+// PushAndUnlock delivers v, round the queue if it can. It is called with the lock, and releases it.
+func (d *Drain[T]) PushAndUnlock(v T) {
+	if !d.Bypass() {
+		d.Queue.Push(v)
+		d.DrainAndUnlock()
 		return
 	}
-	if m.demand == Unbounded && h.Demand != Unbounded { // EndBypass will open the gate for Pass.
-		h.sole.Store(m)
-		h.Demand = Unbounded
-	}
-	h.Unlock()
-	h.deliverTo(m, v)
-	h.EndBypass()
-}
-
-func (h *Hub[T]) forgetSoleLocked() {
-	if h.Demand == Unbounded {
-		h.Demand = 0
-		h.Delivering() // This closes the gate.
-		h.sole.Store(nil)
-	}
+	d.Unlock()
+	d.stage.Deliver(v)
+	d.EndBypass()
 }

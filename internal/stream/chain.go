@@ -10,7 +10,10 @@ type Chain[T any] struct {
 	Env  *env.Env
 	Down Subscriber[T]
 
-	next    Source[T]
+	place   *env.Scope // of the current source, unless that is a list
+	stage   Subscriber[T]
+	next    Flux[T]
+	ready   bool // next may be subscribed
 	playing bool
 	begun   bool
 }
@@ -21,37 +24,52 @@ func (c *Chain[T]) Start(e *env.Env, down Subscriber[T]) {
 	down.OnSubscribe(&c.Arbiter)
 }
 
-// Play subscribes stage, which embeds c, to source. If the last source ended
-// while it was still being subscribed, that call loops and this one returns, so
-// a million sources that end at once need no more stack than one.
-func (c *Chain[T]) Play(source Source[T], stage Subscriber[T]) {
+// Play subscribes stage, which embeds c, to source, once the work of the last source has ended.
+func (c *Chain[T]) Play(source Flux[T], stage Subscriber[T]) {
+	if c.next, c.stage = source, stage; c.place.Close() {
+		c.Run()
+	}
+}
+
+// Run subscribes the next source. If the last one ended while it was still being
+// subscribed, that call loops and this one returns, so a million sources that end at once
+// need no more stack than one.
+func (c *Chain[T]) Run() {
 	c.Lock()
-	c.next = source
-	if c.playing {
+	if c.ready = true; c.playing {
 		c.Unlock()
 		return
 	}
 	c.playing = true
 	// The first source is subscribed even after a cancel, so that its hooks see that cancel.
-	for c.next != nil && (!c.Cancelled || !c.begun) {
-		source, c.next, c.begun = c.next, nil, true
+	for c.ready && (!c.Cancelled || !c.begun) {
+		source, e := c.next, c.Env
+		c.next, c.ready, c.begun, c.place = Flux[T]{}, false, true, nil
+		if source.Len() < 0 {
+			c.place = e.NewScope(c).Catching()
+			e = &c.place.Env
+		}
 		c.Unlock()
-		source.Attach(c.Env, stage)
+		source.Attach(e, c.stage)
 		c.Lock()
 	}
 	c.playing = false
 	c.Unlock()
 }
 
-// PlayLast is Play for a stage that changes its source only once. It need not wait
-// for the first subscription to return, which a blocked source could put off for ever.
-func (c *Chain[T]) PlayLast(source Source[T], stage Subscriber[T]) {
-	c.Lock()
-	cancelled := c.Cancelled
-	c.Unlock()
-	if !cancelled {
-		source.Attach(c.Env, stage)
+// Catch is called by a stage that recovers from err, the error of the current source. It
+// returns the Env of that source, or nil if the stage has been cancelled and err is dropped.
+func (c *Chain[T]) Catch(err error) *env.Env {
+	e := c.Env
+	if c.place != nil {
+		e = &c.place.Env
+		e.Fail(err)
 	}
+	if c.IsCancelled() {
+		e.DropError(err)
+		return nil
+	}
+	return e
 }
 
 // OnSubscribe implements Subscriber.

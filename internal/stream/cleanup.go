@@ -33,6 +33,6 @@ func (a *withCleanup[T]) OnComplete() {
 func (a *withCleanup[T]) Request(n int64) { a.up.Request(n) }
 
 func (a *withCleanup[T]) Cancel() {
+	defer a.release() // It is deferred because the cancel may run a hook that calls Goexit.
 	a.up.Cancel()
-	a.release()
 }

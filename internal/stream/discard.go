@@ -5,7 +5,7 @@ import "github.com/sluice/sluice/internal/env"
 // Discard reports a value that will not be delivered.
 func Discard[T any](e *env.Env, v T) {
 	if e.Discard != nil {
-		e.Discard(v)
+		e.Discard(e, v)
 	}
 }
 

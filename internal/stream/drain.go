@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/queue"
 )
 
@@ -12,6 +13,8 @@ import (
 // and the stage overrides those that carry its idea.
 type Stage[T any] interface {
 	Subscription
+	// Environment returns the Env that is told of the stage's errors, or nil if it has none yet.
+	Environment() *env.Env
 	// Claim decides, under the lock, whether the head of the queue leaves now.
 	Claim() bool
 	// Deliver passes on a value that was claimed.
@@ -57,12 +60,13 @@ type Drain[T any] struct {
 	phase    phase
 }
 
-// A mode is a set of reasons why whoever finds work to do may not signal at once.
+// A mode is a set of the ways in which a Drain differs from the usual.
 type mode uint8
 
 const (
 	remote       mode = 1 << iota // the stage is a Waker
 	noSubscriber                  // there is no subscriber yet
+	branch                        // it has no upstream of its own, so its failure cancels none
 )
 
 func (m mode) has(reason mode) bool { return m&reason != 0 }
@@ -150,8 +154,21 @@ func (d *Drain[T]) OnComplete() { d.EndAfterQueue(nil) }
 // EndAfterQueue completes or fails once the queued values have left.
 func (d *Drain[T]) EndAfterQueue(err error) {
 	d.Lock()
+	late := d.Ended()
 	d.End(err)
 	d.DrainAndUnlock()
+	if late {
+		d.dropError(err)
+	}
+}
+
+func (d *Drain[T]) dropError(err error) {
+	if err == nil {
+		return
+	}
+	if e := d.stage.Environment(); e != nil {
+		e.DropError(err)
+	}
 }
 
 // OnError fails at once, on behalf of the upstream.
@@ -170,31 +187,42 @@ func (d *Drain[T]) CancelKeepingUpstream() { d.stop(nil, false) }
 // blocked in the very call that cancelling an input would end.
 func (d *Drain[T]) stop(err error, cancelUp bool) {
 	d.Lock()
-	first := d.Halt(err)
+	first, dropped := d.Halt(err)
+	isCause := err != nil && !d.mode.has(branch)
 	d.Unlock()
-	if !first {
+	if d.dropError(dropped); !first {
 		return
 	}
+	if isCause {
+		if e := d.stage.Environment(); e != nil {
+			e.SetCause(err)
+		}
+	}
+	defer d.Flush() // These are deferred because the cancel may run a hook that calls Goexit.
+	defer d.stage.Stop()
 	if cancelUp && d.Up != nil {
 		d.Up.Cancel()
 	}
-	d.stage.Stop()
-	d.Lock()
-	d.DrainAndUnlock()
 }
 
-// Halt is the change of state in a failure or, if err is nil, a cancel. It
-// reports whether it is the first. It needs the lock.
-func (d *Drain[T]) Halt(err error) bool {
+// Halt is the change of state in a failure or, if err is nil, a cancel. It reports whether
+// it is the first, and returns an error that will now never be passed on. It needs the lock.
+func (d *Drain[T]) Halt(err error) (first bool, dropped error) {
 	d.Delivering() // This closes the gate.
-	first := !d.Stopped()
-	d.phase = phaseStopped
-	if err == nil {
-		d.finished = true
-	} else if first {
-		d.rareLocked().err = err
+	first, d.phase = !d.Stopped(), phaseStopped
+	if d.finished || err != nil && !first {
+		return first, err
 	}
-	return first
+	if d.finished = err == nil; d.rare != nil || err != nil {
+		dropped, d.rareLocked().err = d.rareLocked().err, err
+	}
+	return first, dropped
+}
+
+// Flush sends whatever signals are now possible.
+func (d *Drain[T]) Flush() {
+	d.Lock()
+	d.DrainAndUnlock()
 }
 
 // DrainAndUnlock sends whatever signals are now possible. It is called with the lock,

@@ -1,10 +1,10 @@
 package stream
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
 )
@@ -14,42 +14,49 @@ import (
 type Hub[T any] struct {
 	Drain[T]
 
-	// OnLastCancel, if set, is called when the last member has cancelled.
-	OnLastCancel func()
-	// Exclusive promises that the Hub has no source to ask, and never a second member.
-	Exclusive bool
+	// Env is that of the Hub's source, or nil if it has none.
+	Env *env.Env
+	// Shared means that the members belong to pipelines of their own, none of which may
+	// be made to wait for the work of another.
+	Shared bool
+	// OnLastLeaving, if set, is called with the Env of the last member, when that has
+	// cancelled or is about to be given the ending.
+	OnLastLeaving func(e *env.Env, cancelled bool)
 
-	sole    atomic.Pointer[Member[T]] // the only member, if its demand is unbounded
-	env     *env.Env                  // of the last member to subscribe; it gets the discards
-	members list.List                 // of *Member[T], oldest first
-	cursor  *list.Element             // the member that the next claim begins with; nil means the first
-	claimed []*Member[T]              // who gets the value being delivered
-	one     *Member[T]                // takes the place of claimed when only one gets the value
-	only    *Member[T]                // the member, if there is exactly one
-	over    bool                      // Finish has been called with result
+	latest  *env.Env      // of the last member to subscribe; it gets the discards if there is no source
+	members list.List     // of *Member[T], oldest first
+	cursor  *list.Element // the member that the next claim begins with; nil means the first
+	claimed []*Member[T]  // who gets the value being delivered
+	over    bool          // Finish has been called with result
 	result  error
 }
 
 // A Member is a place in a Hub. It counts from Join, and has no demand until
 // its one subscriber comes.
 type Member[T any] struct {
-	hub      *Hub[T]
-	place    *list.Element // nil unless it is in the Hub
-	down     Subscriber[T]
-	pipeline *env.Pipeline
-	demand   int64
-	ready    bool // OnSubscribe has returned
-	left     bool
+	hub    *Hub[T]
+	place  *list.Element // nil unless it is in the Hub
+	down   Subscriber[T]
+	env    *env.Env
+	demand int64
+	ready  bool // OnSubscribe has returned
+	left   bool
+
+	// In a Shared Hub, gone is closed once the member has left and no value is passing to it.
+	gone    chan struct{}
+	passing Serial
 }
 
 var errSecondSubscriber = errors.New("operators.Rails: a rail can be subscribed only once, so its operator must not retry or repeat")
 
-// Join adds a member. It needs the lock.
-func (h *Hub[T]) Join() *Member[T] {
-	m := &Member[T]{hub: h}
+// Join adds a member, whose subscriber will have about the Env e. It needs the lock.
+func (h *Hub[T]) Join(e *env.Env) *Member[T] {
+	m := &Member[T]{hub: h, env: e}
+	if h.Shared {
+		m.gone = make(chan struct{})
+	}
 	if !h.over {
 		m.place = h.members.PushBack(m)
-		h.membersChangedLocked()
 	}
 	return m
 }
@@ -60,9 +67,6 @@ func (h *Hub[T]) Members() int { return h.members.Len() }
 // ClaimAll gives the next value to every member, once they all have demand.
 // With no members, the value goes to nobody.
 func (h *Hub[T]) ClaimAll() bool {
-	if h.only != nil {
-		return h.claimFor(h.only)
-	}
 	// Members before the cursor had demand at the last try, and only a claim takes it away.
 	for place := h.start(); place != nil; place = place.Next() {
 		if m := place.Value.(*Member[T]); !m.ready || m.demand == 0 {
@@ -85,19 +89,12 @@ func (h *Hub[T]) ClaimNext() bool {
 	for range h.members.Len() {
 		place := h.start()
 		h.cursor = place.Next()
-		if h.claimFor(place.Value.(*Member[T])) {
+		if m := place.Value.(*Member[T]); m.ready && Spend(&m.demand) {
+			h.claimed = append(h.claimed, m)
 			return true
 		}
 	}
 	return false
-}
-
-func (h *Hub[T]) claimFor(m *Member[T]) bool {
-	if !m.ready || !Spend(&m.demand) {
-		return false
-	}
-	h.one = m
-	return true
 }
 
 func (h *Hub[T]) start() *list.Element {
@@ -113,58 +110,31 @@ func (h *Hub[T]) removeLocked(m *Member[T]) {
 	}
 	h.members.Remove(m.place)
 	m.place = nil
-	h.membersChangedLocked()
-}
-
-func (h *Hub[T]) membersChangedLocked() {
-	h.forgetSoleLocked()
-	if h.only = nil; h.members.Len() == 1 {
-		h.only = h.members.Front().Value.(*Member[T])
-	}
 }
 
 // Deliver implements Stage.
 func (h *Hub[T]) Deliver(v T) {
-	if m := h.one; m != nil {
-		h.one = nil
-		h.deliverTo(m, v)
-		return
-	}
-	for i, m := range h.claimed {
-		h.claimed[i] = nil // Otherwise the Hub would keep a member that cancels.
-		h.deliverTo(m, v)
-	}
+	h.signal(h.claimed, func(m *Member[T]) { m.deliver(v) })
+	clear(h.claimed) // Otherwise the Hub would keep a member that cancels.
 	h.claimed = h.claimed[:0]
 }
 
-// deliverTo needs a deferred call to notice a Goexit, so it also recovers for the stages below.
-func (h *Hub[T]) deliverTo(m *Member[T], v T) {
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		if stage := findBelow(m, Shieldable.InCall); stage != nil {
-			if recovered := recover(); recovered != nil {
-				h.signal([]*Member[T]{m}, func(Subscriber[T]) { stage.Panicked(recovered) })
-				return
-			}
-		}
-		h.failForGoexit([]*Member[T]{m})
-	}()
-	m.down.OnNext(v)
-	returned = true
+func (m *Member[T]) deliver(v T) {
+	watched := m.gone != nil && m.passing.Enter()
+	if m.down.OnNext(v); watched && m.passing.Leave() {
+		close(m.gone)
+	}
 }
 
 // signal calls send for each member.
-func (h *Hub[T]) signal(members []*Member[T], send func(Subscriber[T])) {
+func (h *Hub[T]) signal(members []*Member[T], send func(*Member[T])) {
 	defer func() {
 		if len(members) > 0 {
 			h.failForGoexit(members)
 		}
 	}()
 	for ; len(members) > 0; members = members[1:] {
-		send(members[0].down)
+		send(members[0])
 	}
 }
 
@@ -173,16 +143,19 @@ func (h *Hub[T]) signal(members []*Member[T], send func(Subscriber[T])) {
 func (h *Hub[T]) failForGoexit(unreached []*Member[T]) {
 	h.Lock()
 	for _, m := range append(h.endLocked(env.ErrGoexit), unreached...) {
-		defer m.pipeline.FailForGoexit()
+		defer m.env.Pipeline.FailForGoexit()
 	}
 	h.Unlock()
 	h.Fail(env.ErrGoexit)
 }
 
+// Environment implements Stage.
+func (h *Hub[T]) Environment() *env.Env { return h.Env }
+
 // Drop implements Stage.
 func (h *Hub[T]) Drop(v T) {
 	h.Lock()
-	e := h.env
+	e := cmp.Or(h.Env, h.latest)
 	h.Unlock()
 	if e != nil {
 		Discard(e, v)
@@ -194,7 +167,16 @@ func (h *Hub[T]) Finish(err error) {
 	h.Lock()
 	ready := h.endLocked(err)
 	h.Unlock()
-	h.signal(ready, func(down Subscriber[T]) { Finish(down, err) })
+	env.CopyError(err, len(ready)-1)
+	h.signal(ready, func(m *Member[T]) {
+		if m == ready[len(ready)-1] && h.OnLastLeaving != nil {
+			h.OnLastLeaving(m.env, false)
+		}
+		Finish(m.down, err)
+		h.Lock()
+		m.leaveLocked()
+		h.Unlock()
+	})
 }
 
 // endLocked removes every member. It returns those that are ready; the rest get the
@@ -219,47 +201,96 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 		EndEmpty(down, errSecondSubscriber)
 		return
 	}
-	m.down, m.pipeline, h.env = down, e.Pipeline, e
+	if m.down, m.env, h.latest = down, e, e; h.Shared || e.Scope != h.Env.Scope {
+		m.down = Entering(e, down)
+	}
 	h.Unlock()
 	down.OnSubscribe(m)
 	h.Lock()
 	m.ready = true
 	late, result := h.over && !m.left, h.result
-	h.DrainAndUnlock()
+	m.drainAndUnlock()
 	if late {
 		Finish(down, result)
 	}
 }
 
-// Below implements Shielding.
-func (m *Member[T]) Below() any { return m.down }
-
 // Request implements Subscription.
 func (m *Member[T]) Request(n int64) {
-	if m.hub.sole.Load() == m {
-		return // Its demand is unbounded already.
-	}
 	m.hub.Lock()
 	m.demand = Add(m.demand, n)
-	m.hub.DrainAndUnlock()
+	m.drainAndUnlock()
 }
 
-// RequestRunsNoOther implements Detached.
-func (m *Member[T]) RequestRunsNoOther(asker Subscription) bool {
-	down, _ := m.down.(Subscription)
-	return m.hub.Exclusive && down == asker
+func (m *Member[T]) drainAndUnlock() {
+	switch h := m.hub; {
+	case !h.Shared:
+		h.DrainAndUnlock()
+	case h.hasWorkLocked():
+		h.Unlock()
+		m.Share(h.Flush)
+	default:
+		h.Unlock()
+	}
+}
+
+func (h *Hub[T]) hasWorkLocked() bool {
+	return !h.busy && (h.Queue.Len() > 0 || h.Ended() && !h.finished)
+}
+
+// Share calls work, which serves all the members of a Shared Hub. To m's goroutine it is
+// like any other call, in what happens in which order. But that goroutine returns as
+// soon as m has left, as the work is in fact on another.
+func (m *Member[T]) Share(work func()) {
+	done := make(chan struct{})
+	rejoin := m.env.Runtime.KeepPlace()
+	go func() {
+		defer close(done)
+		m.hub.run(work)
+	}()
+	select {
+	case <-done:
+	case <-m.gone:
+	}
+	if env.Closed(m.gone) {
+		rejoin()
+	}
+}
+
+func (h *Hub[T]) run(work func()) {
+	if h.Env == nil {
+		work()
+	} else {
+		h.Env.Run(work)
+	}
+}
+
+// leaveLocked notes that m will be given nothing more.
+func (m *Member[T]) leaveLocked() {
+	if !m.left && m.gone != nil && m.passing.End(m.env, nil) {
+		close(m.gone)
+	}
+	m.left = true
 }
 
 // Cancel leaves the Hub, which may be all that the others were waiting for.
 func (m *Member[T]) Cancel() {
 	h := m.hub
 	h.Lock()
-	last := m.place != nil && h.members.Len() == 1
-	if m.left = true; m.place != nil {
+	e, last := m.env, m.place != nil && h.members.Len() == 1
+	if m.leaveLocked(); m.place != nil {
 		h.removeLocked(m)
 	}
-	h.DrainAndUnlock()
-	if last && h.OnLastCancel != nil {
-		h.OnLastCancel()
+	switch {
+	case !h.Shared || h.members.Len() == 0:
+		h.DrainAndUnlock()
+	case h.hasWorkLocked():
+		e.Runtime.Go(env.TaskFunc(func() { h.run(h.Flush) }))
+		fallthrough
+	default:
+		h.Unlock()
+	}
+	if last && h.OnLastLeaving != nil {
+		h.OnLastLeaving(e, true)
 	}
 }

@@ -36,14 +36,17 @@ func (i *Interruptible[T]) OnComplete() { i.End(nil) }
 
 // End sends the first ending, as soon as no value is passing.
 func (i *Interruptible[T]) End(err error) {
-	if i.serial.End(err) {
+	if i.serial.End(i.Env, err) {
 		Finish(i.Down, err)
 	}
 }
 
 // Interrupt is End that also cancels the upstream.
 func (i *Interruptible[T]) Interrupt(err error) {
-	now := i.serial.End(err)
+	now := i.serial.End(i.Env, err)
+	if err != nil {
+		i.Env.SetCause(err)
+	}
 	i.Cancel()
 	if now {
 		Finish(i.Down, err)

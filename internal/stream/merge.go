@@ -22,17 +22,16 @@ type MergeConfig struct {
 type Merge[T any] struct {
 	Drain[merged[T]]
 
-	// Env is for the inputs and the upstream, which learn from it why they are cancelled.
 	Env  *env.Env
 	down Subscriber[T]
 	cfg  *MergeConfig
 
-	first, last *input[T] // those that still hold a place, oldest first
-	spare       *input[T] // one that is finished with, to save allocating the next
-	adding      *input[T] // the one that add is subscribing, if the pipeline is concurrent
-	freed       int32     // places that add is to ask for, as that input ended meanwhile
+	first, last *input[T] // those that have values still to come, oldest first
+	spare       *input[T] // a stack of those that are finished with, to save allocating
 	sealed      bool      // no more inputs will be added
+	alone       bool      // see ReadList; only the upstream's signals use it
 	closed      atomic.Bool
+	concurrent  atomic.Bool  // its inputs have been seen to run on other goroutines
 	vacated     int32        // places that the value being delivered has freed
 	unasked     atomic.Int32 // free places that a placeRequest is on its way to ask for
 }
@@ -49,7 +48,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 	m.OnSubscribe(Inert{})
 	for _, source := range sources {
 		if m.Accepting() {
-			source.Attach(m.Env, m.newInput(false))
+			source.Attach(m.Env, m.newInput())
 		}
 	}
 	m.OnComplete()
@@ -57,7 +56,7 @@ func MergeAll[T any, S Source[T]](ctx context.Context, cfg *MergeConfig, sources
 
 // Init binds the Merge to its subscriber.
 func (m *Merge[T]) Init(ctx context.Context, cfg *MergeConfig, down Subscriber[T]) {
-	m.stage, m.Env, m.cfg, m.down = m, env.Of(ctx).Above(), cfg, down
+	m.stage, m.Env, m.cfg, m.down = m, env.Of(ctx), cfg, down
 }
 
 // OnSubscribe asks the upstream for as many inputs as may run at once.
@@ -75,82 +74,62 @@ func (m *Merge[T]) OnComplete() {
 	m.DrainAndUnlock()
 }
 
-// OnError fails at once, on behalf of the upstream.
-func (m *Merge[T]) OnError(err error) {
-	m.Env.SetCause(err)
-	m.Drain.OnError(err)
-}
-
-// Fail fails at once, and cancels the upstream.
-func (m *Merge[T]) Fail(err error) {
-	m.Env.SetCause(err)
-	m.Drain.Fail(err)
-}
-
 // Add subscribes to source. If the Merge has just stopped it is cancelled at
 // once, which lets it release what it owns.
-func (m *Merge[T]) Add(ctx context.Context, source Flux[T]) { m.add(ctx, source, nil, false) }
-
-// EmitKnown emits the values of f without subscribing to it, if it has nothing but
-// values and they need not wait. It reports whether it did.
-func (m *Merge[T]) EmitKnown(f Flux[T]) bool {
-	var values []T
-	if f.source != nil {
-		values = f.source.Values()
+func (m *Merge[T]) Add(source Flux[T]) {
+	m.alone = false
+	in, e := m.newInput(), m.Env
+	if in.place != nil {
+		e = &in.place.Env
 	}
-	if values == nil || m.cfg.Ordered || !m.TryBypass() {
+	source.Attach(e, in)
+}
+
+// ReadList emits the values of f without subscribing to it, if it is a list and nothing
+// else could need to be signalled meanwhile. It reports whether it did.
+func (m *Merge[T]) ReadList(f Flux[T], asError func(any) error) bool {
+	length := f.Len()
+	if length < 0 || !m.alone && !m.becomeAlone() {
 		return false
 	}
-	for _, v := range values {
-		if m.Accepting() {
+	reading := false
+	defer func() {
+		if reading {
+			m.Fail(asError(recover()))
+		}
+	}()
+	for i := 0; i < length && m.Accepting(); i++ {
+		reading = true
+		v, ok := f.source.At(i)
+		if reading = false; ok {
 			m.down.OnNext(v)
 		}
 	}
-	m.EndBypass()
 	if m.cfg.Concurrency != Unbounded && m.Accepting() {
 		m.Up.Request(1)
 	}
 	return true
 }
 
-// AddSkippable is Add under OnErrorContinue: the source's error is reported along
-// with origin, and counts as completion.
-func (m *Merge[T]) AddSkippable(ctx context.Context, source Flux[T], origin any) {
-	m.add(ctx, source, origin, true)
-}
-
-func (m *Merge[T]) add(ctx context.Context, source Flux[T], origin any, skippable bool) {
-	apart := m.refillsApart()
-	in := m.newInput(apart)
-	if skippable {
-		in.origin, in.skippable = origin, true
-	}
-	source.Attach(ctx, in)
-	if !apart {
-		return
-	}
-	// An input that has ended already is replaced from here, where the upstream is
-	// emitting. A source that pushes would otherwise find no demand for its next value.
+// becomeAlone reports whether the upstream's goroutine is the only one that can have a signal
+// to send, and needs no demand for it. That stays so until it adds an input.
+func (m *Merge[T]) becomeAlone() bool {
 	m.Lock()
-	freed := m.freed
-	m.adding, m.freed = nil, 0
-	m.Unlock()
-	if freed > 0 {
-		m.Up.Request(int64(freed))
-	}
+	defer m.Unlock()
+	m.alone = m.first == nil && m.idleLocked() && m.Demand == Unbounded && ReadsLists(m.Env)
+	return m.alone
 }
 
-func (m *Merge[T]) newInput(adding bool) *input[T] {
+func (m *Merge[T]) newInput() *input[T] {
 	m.Lock()
 	in := m.spare
-	if m.spare = nil; in == nil {
-		in = &input[T]{merge: m}
+	if in != nil {
+		m.spare, in.next = in.next, nil
+	} else if in = (&input[T]{merge: m}); m.cfg.Concurrency != Unbounded {
+		in.place = m.Env.NewScope(in)
 	}
 	if m.cfg.Ordered && in.early == nil {
 		in.early = &queue.Queue[T]{}
-	}
-	if adding {
-		m.adding = in
 	}
 	if !m.Stopped() {
 		m.link(in)
@@ -171,12 +150,18 @@ func (m *Merge[T]) link(in *input[T]) {
 	m.last = in
 }
 
-// retire frees the place of in, if it has ended and its values have left, and
-// then those of any that were only waiting for their turn. It returns how many.
+// retire removes in, if it has ended and its values have left, and then any that were only
+// waiting for their turn. It returns how many places that frees at once.
 func (m *Merge[T]) retire(in *input[T]) (places int32) {
 	for in != nil && in.done && in.queued == 0 && m.hasTurn(in) {
 		m.unlink(in)
-		places++
+		if in.place != nil && in.place.Origins() != 0 && !m.concurrent.Load() {
+			m.concurrent.Store(true)
+		}
+		if in.place.Close() { // Otherwise its work has not ended, and input.Run will follow.
+			places++
+			m.recycle(in)
+		}
 		if in = m.first; in == nil || !m.cfg.Ordered {
 			break
 		}
@@ -184,13 +169,22 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 			m.Queue.Push(merged[T]{in.early.Pop(), in})
 		}
 	}
-	if !m.sealed {
-		return places
-	}
-	if m.first == nil {
+	if m.sealed && m.first == nil {
 		m.End(nil)
 	}
-	return 0
+	return places
+}
+
+// recycle keeps in for reuse, unless a delivery may still be using it. A Merge with no
+// limit keeps only one, so that it gives back the memory of a burst.
+func (m *Merge[T]) recycle(in *input[T]) {
+	if m.busy || in.place == nil && m.spare != nil {
+		return
+	}
+	*in = input[T]{merge: m, early: in.early, place: in.place, next: m.spare}
+	if m.spare = in; in.place != nil {
+		in.place.Reopen()
+	}
 }
 
 func (m *Merge[T]) hasTurn(in *input[T]) bool { return !m.cfg.Ordered || in == m.first }
@@ -216,7 +210,7 @@ func (m *Merge[T]) Claim() bool {
 	}
 	in := m.Queue.Peek().from
 	in.queued--
-	if m.vacated = 0; in.done {
+	if m.vacated = -1; in.done {
 		m.vacated = m.retire(in)
 	}
 	return true
@@ -226,14 +220,18 @@ func (m *Merge[T]) Claim() bool {
 func (m *Merge[T]) Deliver(v merged[T]) {
 	m.down.OnNext(v.value)
 	switch {
-	case m.vacated == 0:
+	case m.vacated < 0:
 		m.refillInput(v.from)
-	case m.refillsApart():
+	case m.vacated == 0 || m.cfg.Concurrency == Unbounded:
+	case m.concurrent.Load():
 		m.refillApart(m.vacated)
-	case m.cfg.Concurrency != Unbounded:
+	default:
 		m.RequestAfterLoop(m.Up, int64(m.vacated))
 	}
 }
+
+// Environment implements Stage.
+func (m *Merge[T]) Environment() *env.Env { return m.Env }
 
 // Drop implements Stage.
 func (m *Merge[T]) Drop(v merged[T]) { Discard(m.Env, v.value) }
@@ -256,19 +254,5 @@ func (m *Merge[T]) Stop() {
 		m.unlink(in)
 	}
 	m.Unlock()
-	cancelAll(running)
-}
-
-// cancelAll reaches every Subscription, even if one runs a hook that calls Goexit.
-func cancelAll(rest []Subscription) {
-	defer func() {
-		if len(rest) > 0 {
-			cancelAll(rest)
-		}
-	}()
-	for len(rest) > 0 {
-		up := rest[0]
-		rest = rest[1:]
-		up.Cancel()
-	}
+	Each(running, Subscription.Cancel)
 }

@@ -1,6 +1,9 @@
 package stream
 
-import "github.com/sluice/sluice/internal/queue"
+import (
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/queue"
+)
 
 // An input is the subscriber to one source of a Merge, whose lock guards it.
 type input[T any] struct {
@@ -8,11 +11,11 @@ type input[T any] struct {
 	up         Subscription
 	prev, next *input[T]
 	early      *queue.Queue[T] // values that wait for its turn, if the Merge is ordered
-	origin     any             // the value that it was made from, if it can be skipped
+	place      *env.Scope      // nil if the Merge has no limit
 	queued     int32           // values in the shared queue
 	refill     Refill
 
-	skippable, done, failed bool
+	done, failed bool
 }
 
 func (in *input[T]) OnSubscribe(up Subscription) {
@@ -50,6 +53,9 @@ func (in *input[T]) enqueue(v T) bool {
 		m.Unlock()
 		return false
 	case m.hasTurn(in) || m.Stopped():
+		if m.busy && !m.concurrent.Load() {
+			m.concurrent.Store(true)
+		}
 		in.queued++
 		m.Queue.Push(merged[T]{v, in})
 	default:
@@ -60,11 +66,6 @@ func (in *input[T]) enqueue(v T) bool {
 }
 
 func (in *input[T]) OnError(err error) {
-	if in.skippable {
-		in.merge.Env.Skip(err, in.origin)
-		in.OnComplete()
-		return
-	}
 	in.merge.Lock()
 	in.failed = true
 	in.merge.Unlock()
@@ -79,25 +80,13 @@ func (in *input[T]) OnComplete() {
 		return
 	}
 	in.done = true
-	places, adding := m.retire(in), m.adding == in
-	if places > 0 && !m.busy { // While the loop is busy, a delivery may still be using it.
-		*in = input[T]{merge: m, early: in.early}
-		m.spare = in
-	}
-	switch {
-	case places == 0 || m.cfg.Concurrency == Unbounded:
-		m.DrainAndUnlock()
-	case adding:
-		m.freed += places
-		m.DrainAndUnlock()
-	case m.refillsApart():
-		m.refillApart(places)
-		m.DrainAndUnlock()
-	case m.idleLocked():
-		m.Unlock()
-		m.Up.Request(int64(places))
-	default:
-		m.DrainAndUnlock()
-		m.RequestAfterLoop(m.Up, int64(places))
-	}
+	m.refillAndUnlock(m.retire(in), false)
+}
+
+// Run frees the place of an input that was retired while its work was still running.
+func (in *input[T]) Run() {
+	m, onWorker := in.merge, in.place.Origins()&env.Worker != 0
+	m.Lock()
+	m.recycle(in)
+	m.refillAndUnlock(1, onWorker)
 }

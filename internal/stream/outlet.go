@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
 )
@@ -25,8 +26,49 @@ func (o *Outlet[T]) OnSubscribe(up Subscription) {
 	o.Down.OnSubscribe(o.stage)
 }
 
+// Environment implements Stage.
+func (o *Outlet[T]) Environment() *env.Env { return o.Env }
+
+// EnterAndUnlock is DrainAndUnlock for a goroutine that may be outside the stage's Scope.
+func (o *Outlet[T]) EnterAndUnlock() {
+	if !o.Env.Run(o.DrainAndUnlock) {
+		o.DrainAndUnlock() // It has been cancelled, so this only discards.
+	}
+}
+
 // Deliver implements Stage.
 func (o *Outlet[T]) Deliver(v T) { o.Down.OnNext(v) }
+
+const (
+	// batchSize is how many values DeliverBatch takes from the queue for one use of its lock,
+	// which the producer contends for.
+	batchSize = 32
+	// TurnLength is how many batches a stage delivers before it rejoins its pool's
+	// queue, so that an endless Flux cannot keep a worker from the others.
+	TurnLength = 32
+)
+
+// DeliverBatch is for the Deliver of a stage that runs on a scheduler. It calls emit with
+// first, and then with more values that it claims, until stopped is set.
+func (o *Outlet[T]) DeliverBatch(first T, stopped *atomic.Bool, emit func(T)) {
+	emit(first)
+	var batch [batchSize - 1]T
+	n, sent := 0, 0
+	o.Lock()
+	for ; n < len(batch) && o.Queue.Len() > 0 && o.stage.Claim(); n++ {
+		batch[n] = o.Queue.Pop()
+	}
+	o.Unlock()
+	defer func() { // It is deferred so that a Goexit below loses none.
+		for _, v := range batch[sent:n] {
+			o.Drop(v)
+		}
+	}()
+	for sent < n && !stopped.Load() {
+		sent++
+		emit(batch[sent-1])
+	}
+}
 
 // Drop implements Stage.
 func (o *Outlet[T]) Drop(v T) { Discard(o.Env, v) }
@@ -41,16 +83,18 @@ type Branch[T any] struct{ Outlet[T] }
 // Init binds the Branch to the stage that embeds it.
 func (b *Branch[T]) Init(e *env.Env, stage Stage[T]) {
 	b.stage, b.Env = stage, e
-	b.mode |= noSubscriber
+	b.mode |= noSubscriber | branch
 }
 
-// Reserve makes down the subscriber, unless there has been one. It needs the
-// lock, and is followed by Open.
-func (b *Branch[T]) Reserve(down Subscriber[T]) bool {
+// Reserve makes down, a stage that has e, the subscriber, unless there has been one. It
+// needs the lock, and is followed by Open.
+func (b *Branch[T]) Reserve(e *env.Env, down Subscriber[T]) bool {
 	if b.Down != nil {
 		return false
 	}
-	b.Down = down
+	if b.Down = down; e.Scope != b.Env.Scope && e.Scope != nil {
+		b.Down = Entering(e, down)
+	}
 	return true
 }
 

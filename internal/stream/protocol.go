@@ -7,8 +7,7 @@
 //   - [Arbiter] and [Chain] for a stage that changes its upstream;
 //   - [Merge] for the flatMap family, and [Hub] and [Broadcast] for several subscribers.
 //
-// None of them calls a user's function, and none holds a lock while calling
-// another stage.
+// None of them holds a lock while calling another stage.
 package stream
 
 import "context"
@@ -54,4 +53,18 @@ func Finish[T any](s Subscriber[T], err error) {
 func EndEmpty[T any](s Subscriber[T], err error) {
 	s.OnSubscribe(Inert{})
 	Finish(s, err)
+}
+
+// Each calls fn for every item, even if one of the calls runs a hook that calls runtime.Goexit.
+func Each[T any](items []T, fn func(T)) {
+	defer func() {
+		if len(items) > 0 {
+			Each(items, fn)
+		}
+	}()
+	for len(items) > 0 {
+		item := items[0]
+		items = items[1:]
+		fn(item)
+	}
 }

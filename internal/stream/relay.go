@@ -37,15 +37,20 @@ func (r *Relay[R]) OnComplete() { r.finish(nil) }
 
 // Quit cancels the upstream and ends Down, with err if there is one.
 func (r *Relay[R]) Quit(err error) {
+	if err != nil {
+		r.Env.SetCause(err)
+	}
 	r.Up.Cancel()
 	r.finish(err)
 }
 
 func (r *Relay[R]) finish(err error) {
-	if !r.Done {
-		r.Done = true
-		Finish(r.Down, err)
+	if r.Done {
+		r.Env.DropError(err)
+		return
 	}
+	r.Done = true
+	Finish(r.Down, err)
 }
 
 // FailOn deals with a value that the user's function of r failed on.

@@ -58,5 +58,5 @@ func (d *Drain[T]) requestAndUnlock() {
 }
 
 // A Detached Subscription can promise that its Request runs no stage on the caller's
-// goroutine, except perhaps the one that asks. That stage may then call it from anywhere.
-type Detached interface{ RequestRunsNoOther(asker Subscription) bool }
+// goroutine. It may then be called from anywhere.
+type Detached interface{ RequestRunsNoStage() bool }

@@ -1,6 +1,10 @@
 package stream
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/env"
+)
 
 // Serial lets a terminal signal come from any goroutine while values pass on
 // another. Whoever gets true from Leave or End sends it. The zero value is ready.
@@ -30,9 +34,13 @@ func (s *Serial) Enter() bool {
 // Leave reports whether a terminal signal was waiting for the value.
 func (s *Serial) Leave() bool { return s.state.Add(-passing) == ending }
 
-// End records the first terminal signal, and reports whether it can be sent now.
-func (s *Serial) End(err error) bool {
-	return s.err.CompareAndSwap(nil, &err) && s.state.Or(ending) == 0
+// End records the first terminal signal, and reports whether it can be sent now. It drops any later one.
+func (s *Serial) End(e *env.Env, err error) bool {
+	if !s.err.CompareAndSwap(nil, &err) {
+		e.DropError(err)
+		return false
+	}
+	return s.state.Or(ending) == 0
 }
 
 // Err is what End recorded: nil for completion.

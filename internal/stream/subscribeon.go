@@ -49,8 +49,8 @@ func (o *subscribeOn[T]) Request(n int64) {
 	}
 }
 
-// RequestRunsNoOther implements Detached.
-func (o *subscribeOn[T]) RequestRunsNoOther(Subscription) bool { return !o.refusable }
+// RequestRunsNoStage implements Detached.
+func (o *subscribeOn[T]) RequestRunsNoStage() bool { return !o.refusable }
 
 func (o *subscribeOn[T]) wake() {
 	if err := Wake(o.Env, o.on, o); err != nil {
@@ -58,7 +58,7 @@ func (o *subscribeOn[T]) wake() {
 	}
 }
 
-func (o *subscribeOn[T]) Run() { o.Env.Pipeline.Run(o.forward) }
+func (o *subscribeOn[T]) Run() { o.Env.Run(o.forward) }
 
 func (o *subscribeOn[T]) forward() {
 	o.mu.Lock()

@@ -1,18 +1,23 @@
 package stream
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/sluice/sluice/internal/env"
+)
 
 // Trigger is a Subscriber that waits for the first signal of a companion Flux,
 // such as a quiet period or a backoff.
 type Trigger[T any] struct {
+	env   *env.Env
 	up    Arbiter
 	spent atomic.Bool
 	fire  func(emitted bool, err error)
 }
 
 // NewTrigger returns a Trigger that calls fire at most once.
-func NewTrigger[T any](fire func(emitted bool, err error)) *Trigger[T] {
-	return &Trigger[T]{up: Arbiter{demand: 1}, fire: fire}
+func NewTrigger[T any](e *env.Env, fire func(emitted bool, err error)) *Trigger[T] {
+	return &Trigger[T]{env: e, up: Arbiter{demand: 1}, fire: fire}
 }
 
 // OnSubscribe implements Subscriber.
@@ -31,7 +36,9 @@ func (t *Trigger[T]) OnError(err error) { t.signal(false, err) }
 func (t *Trigger[T]) OnComplete() { t.signal(false, nil) }
 
 func (t *Trigger[T]) signal(emitted bool, err error) {
-	if !t.spent.Swap(true) {
+	if t.spent.Swap(true) {
+		t.env.DropError(err)
+	} else {
 		t.fire(emitted, err)
 	}
 }

@@ -8,12 +8,20 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// Wake runs a stage's task on s. A scheduler.Pool never refuses such a task.
-func Wake(e *env.Env, s scheduler.Scheduler, task env.Task) error {
-	if pool := PoolOf(s); pool != nil {
-		e.Runtime.Submit(pool, task, false)
+// Wake runs the task that delivers a stage's queue on s. A scheduler.Pool never refuses one.
+func Wake(e *env.Env, s scheduler.Scheduler, task env.Task) error { return Schedule(e, s, task, false) }
+
+// Schedule runs a stage's task on s. Only a refusable one is subject to the cap of a scheduler.Pool.
+func Schedule(e *env.Env, s scheduler.Scheduler, task env.Task, refusable bool) error {
+	if IsImmediate(s) {
+		task.Run()
 		return nil
 	}
+	e.Scope.Started(env.Worker)
+	if pool := PoolOf(s); pool != nil && e.Runtime.Submit(pool, task, refusable) {
+		return nil
+	}
+	// A pool that has just refused the task says why here.
 	if err := s.Schedule(e, func(context.Context) { task.Run() }); err != nil {
 		return fmt.Errorf("scheduling on %T: %w", s, err)
 	}

@@ -18,8 +18,7 @@ func panicOn(bad, v int) int {
 	return v
 }
 
-// These sources recover on behalf of the stages below them.
-func TestASourceGoesOnAfterAPanicThatItRecovered(t *testing.T) {
+func TestAPanicIsTheSameOverAListAndOverASink(t *testing.T) {
 	values := []int{1, 2, 3, 4, 5, 6}
 	filled := func() flux.Flux[int] {
 		s := sink.NewUnicast[int](len(values))

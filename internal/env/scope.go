@@ -1,0 +1,141 @@
+package env
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+// A Scope counts the goroutines that are inside some stages, and says when the last has
+// left. A terminal has one around its pipeline, Using has one around its resource, and
+// FlatMap, Concat and the like have one around each place.
+//
+// Whoever carries a goroutine into a stage enters that stage's Scope, and with it all the
+// Scopes around that one. A Scope is over once it is closed and empty. It then lets nobody
+// in, so nothing inside can start. A nil Scope is never over.
+type Scope struct {
+	// Env is for the stages inside.
+	Env Env
+
+	outer   *Scope
+	state   atomic.Int32 // closed, plus entered for each that is inside
+	origins atomic.Int32
+	then    Task
+	segment segment
+}
+
+const (
+	closed  = 1
+	entered = 2
+)
+
+// NewScope returns a Scope inside that of e. See [Scope.Close] for when it runs then.
+func (e *Env) NewScope(then Task) *Scope {
+	s := &Scope{Env: *e, outer: e.Scope, then: then}
+	s.Env.Scope = s
+	return s
+}
+
+// Catching makes s the Scope of a stage that catches errors, as [Env.Catching] does. It
+// must be called before anything is subscribed inside.
+func (s *Scope) Catching() *Scope {
+	s.segment.below, s.Env.segment = s.Env.segment, &s.segment
+	return s
+}
+
+// Enter reports whether the caller may go in. If so, it must call Leave.
+func (s *Scope) Enter() bool {
+	for ; s != nil; s = s.outer {
+		for {
+			state := s.state.Load()
+			if state == closed {
+				return false // The inner counts stay raised, as nothing there is waited for any more.
+			}
+			if s.state.CompareAndSwap(state, state+entered) {
+				break
+			}
+		}
+	}
+	return true
+}
+
+// Leave undoes Enter. It may run the stages that were waiting, so the caller must hold no lock.
+func (s *Scope) Leave() {
+	for ; s != nil; s = s.outer {
+		if s.state.Add(-entered) == closed {
+			s.runThen()
+			return
+		}
+	}
+}
+
+func (s *Scope) runThen() {
+	defer s.outer.Leave()
+	s.Env.Pipeline.Run(s.then.Run)
+}
+
+// Close says that the stages inside have ended or been cancelled, and reports whether s
+// is over now. If it is not, the last goroutine to leave runs the Scope's task, while it is
+// still inside the outer Scopes. Close calls nothing, so the caller may hold a lock.
+func (s *Scope) Close() (over bool) { return s == nil || s.state.Or(closed) == 0 }
+
+// Reopen makes a Scope that is over as good as new.
+func (s *Scope) Reopen() {
+	s.origins.Store(0)
+	s.state.Store(0)
+}
+
+// An Origin is a set of the kinds of goroutine that have been started inside a Scope.
+type Origin int32
+
+// The kinds of goroutine.
+const (
+	OwnGoroutine Origin = 1 << iota
+	Worker              // It is a scheduler's, so other tasks may be waiting for it.
+)
+
+// Origins says what has been passed to Started, here or in an inner Scope.
+func (s *Scope) Origins() Origin { return Origin(s.origins.Load()) }
+
+// Started notes that a stage inside s has handed work to another goroutine.
+func (s *Scope) Started(o Origin) {
+	for ; s != nil && s.Origins()&o == 0; s = s.outer {
+		s.origins.Or(int32(o))
+	}
+}
+
+// Run carries the calling goroutine into the stages of e, by calling fn inside their Scope.
+// If that is over, it reports false and does nothing.
+func (e *Env) Run(fn func()) bool {
+	if !e.Scope.Enter() {
+		return false
+	}
+	defer e.Scope.Leave()
+	e.Pipeline.Run(fn)
+	return true
+}
+
+// Keep is for a stage that has been cancelled, but keeps its source for the groups or
+// windows that it has emitted. That counts as work until release is called. If the
+// pipeline's context ends first, giveUp is called with the cause.
+func (e *Env) Keep(giveUp func(error)) (release func()) {
+	if e.Scope == nil || !e.Scope.Enter() {
+		return func() {}
+	}
+	if e.Done() == nil {
+		return e.Scope.Leave
+	}
+	unwatch := e.Runtime.Watch(e.Context, func() { e.Run(func() { giveUp(context.Cause(e)) }) })
+	return func() {
+		unwatch()
+		e.Scope.Leave()
+	}
+}
+
+// Start runs task, which will enter the stages of e, on a goroutine of its own.
+func (e *Env) Start(task Task) {
+	e.Scope.Started(OwnGoroutine)
+	e.Runtime.Go(task)
+}
+
+// Go is Run on a goroutine of its own.
+func (e *Env) Go(fn func()) { e.Start(TaskFunc(func() { e.Run(fn) })) }
