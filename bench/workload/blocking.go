@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/destel/rill"
@@ -24,6 +25,19 @@ func (c call) do(v int) int {
 }
 
 func (c call) try(v int) (int, error) { return c.do(v), nil }
+
+// withContext does to ctx what net/http does for a request: it derives a context that it
+// cancels afterwards, and selects on that.
+func (c call) withContext(ctx context.Context, v int) (int, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	select {
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	default:
+		return c.try(v)
+	}
+}
 
 // inOrder is a fold whose result depends on the order of the values.
 func inOrder(acc, v int) int { return acc*31 + v }
@@ -60,6 +74,10 @@ func blockingSection() Section {
 			sequence.check(rillName, c.rillOrderedMap), c.onReactor("flatMapSequential"),
 		))
 	}
+	instant := call(0)
+	unordered = append(unordered, row("blocking-context", "`blocking-go` with a call that uses its context as an HTTP client does", instant,
+		sum.check(Sluice, instant.sluiceGoWithContext), sum.check(errGroup, instant.errGroupWithContext),
+	))
 	return Section{
 		Title: "Blocking calls",
 		Method: "Times are nanoseconds per call, with up to 64 calls at once. A name ends with how long each call sleeps. " +
@@ -83,6 +101,30 @@ func (c call) sluiceGo(n int) (int, error) {
 		return flux.Go(func(context.Context) (int, error) { return c.try(v) })
 	}
 	return sluiceFold(flux.Pipe(flux.Range(0, n), operators.FlatMap(start, operators.Concurrency(callsAtOnce))), add)
+}
+
+func (c call) sluiceGoWithContext(n int) (int, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	start := func(v int) flux.Flux[int] {
+		return flux.Go(func(ctx context.Context) (int, error) { return c.withContext(ctx, v) })
+	}
+	return flux.Pipe2(flux.Range(0, n), operators.FlatMap(start, operators.Concurrency(callsAtOnce)), operators.Reduce(0, add)).BlockLast(ctx)
+}
+
+func (c call) errGroupWithContext(n int) (int, error) {
+	group, ctx := errgroup.WithContext(context.Background())
+	group.SetLimit(callsAtOnce)
+	var sum atomic.Int64
+	for v := range n {
+		group.Go(func() error {
+			result, err := c.withContext(ctx, v)
+			sum.Add(int64(result))
+			return err
+		})
+	}
+	err := group.Wait()
+	return int(sum.Load()), err
 }
 
 func (c call) sluiceMapConcurrent(n int) (int, error) {

@@ -87,7 +87,7 @@ func operatorSection() Section {
 		Title:  "Operators",
 		Method: "Times are nanoseconds per element of the source. Every queue that can be sized holds 256 values.",
 		Caveats: []string{
-			"In `handoff-sink`, Sluice and Reactor each have two queues: the sink's, and that of PublishOn. " +
+			"In `handoff-sink`, Sluice and Reactor each have room for two queues' worth: the sink's, and that of PublishOn. " +
 				"A raw channel is only one queue, and two channels need a third goroutine between them, " +
 				"so both are shown and neither is a target. The Go peers hand off through one queue, which `handoff` measures.",
 		},
@@ -118,13 +118,18 @@ func operatorSection() Section {
 			Targets: []Target{likeReactor, aheadOfPeers(roMergeMap)},
 		}, {
 			Name: "flatmap-range", Size: 100_000,
-			About: "flatMap to a Range of two values, which must be subscribed to. " +
+			About: "flatMap to a Range of two values. " +
 				"In RxGo and rill an inner stream is a channel either way, so their code is that of `flatmap`",
 			Contenders: []Contender{
 				pairs.check(Sluice, sluiceFlatMapRanges), pairs.check(rxGo, rxgoFlatMap), pairs.check(samberRo, roFlatMapRanges),
 				pairs.check(roMergeMap, roMergeMapRanges), pairs.check(rillName, rillFlatMap), onReactor("flatMapRanges"),
 			},
 			Targets: []Target{likeReactor, aheadOfPeers(roMergeMap)},
+		}, {
+			Name: "flatmap-take", Size: 100_000,
+			About:      "flatMap to the first two values of a Range, which must be subscribed to and cancelled",
+			Contenders: []Contender{pairs.check(Sluice, sluiceFlatMapTakes), onReactor("flatMapTakes")},
+			Targets:    []Target{likeReactor},
 		}, {
 			Name: "groupby", Size: 500_000,
 			About: "groupBy over 1,000 keys, then flatMap to each group's sum. rill has no groupBy, and uses MapReduce",

@@ -43,6 +43,12 @@ func sluiceFlatMapRanges(n int) (int, error) {
 	return sluiceFold(flux.Pipe(flux.Range(0, n), operators.FlatMap(pair)), add)
 }
 
+func sluiceFlatMapTakes(n int) (int, error) {
+	firstTwo := operators.Take[int](2)
+	pair := func(v int) flux.Flux[int] { return firstTwo(flux.Range(v, 3)) }
+	return sluiceFold(flux.Pipe(flux.Range(0, n), operators.FlatMap(pair)), add)
+}
+
 func sluiceGroupBy(n int) (int, error) {
 	return sluiceFold(flux.Pipe2(flux.Range(0, n),
 		operators.GroupBy(keyOf),

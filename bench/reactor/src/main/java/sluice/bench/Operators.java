@@ -79,6 +79,11 @@ public class Operators {
   }
 
   @Benchmark
+  public void flatMapTakes() {
+    check(2 * wantSum + size, sum(Flux.range(0, size).flatMap(v -> Flux.range(v, 3).take(2))));
+  }
+
+  @Benchmark
   public void flatMap() {
     check(2 * wantSum + size, sum(Flux.range(0, size).flatMap(v -> Flux.just(v, v + 1))));
   }
