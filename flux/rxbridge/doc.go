@@ -4,8 +4,8 @@
 //
 // Both directions keep backpressure, and turn RxGo's error items into the ending
 // of a Flux and back. RxGo lets a cancelled context pass for completion; the
-// bridge reports it as an error. No goroutine of the bridge outlives a cancel,
-// except in the one case that [ToObservable] describes.
+// bridge reports the end of the pipeline's as an error. No goroutine of the bridge
+// outlives a cancel, except under [Drain] and in the case that [ToObservable] describes.
 //
 // RxGo runs on channels and goroutines, which are outside virtual time. Test a
 // bridged pipeline inside testing/synctest.

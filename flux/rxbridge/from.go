@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/reactivex/rxgo/v2"
@@ -20,42 +21,54 @@ import (
 //	open(): -a-b-|
 //	result: -a-b-|
 //
-// The Observable is observed with a context that ends with the subscription. That
-// stops RxGo's lazy sources, such as Just, Range and Defer, and most operators; for
-// these it replaces any rxgo.WithContext of their own. Sources that start when they
-// are made, such as Create, Interval and Merge, heed only the context that they
-// were made with: make them inside [flux.Defer] to give them the pipeline's. RxGo
-// cannot remove an observer from FromEventSource, so a shared one needs the Drop
-// strategy, or it will wait for a subscription that has ended.
+// Each stage is given a context that ends with the subscription, or with the stage's own
+// rxgo.WithContext if that ends first. This stops Just, Range, Defer and most operators.
+// It cannot reach a producer that ignores its context, or the stages that take theirs
+// when they are made, such as Create, Merge, FlatMap and BufferWithTime. One of those
+// that is sending when the subscription ends stays blocked, unless [Drain] is given.
+// So does a FromEventSource with the Block strategy, which cannot forget an observer.
 //
 // Demand: only items that have been requested are received, so an ending is
 // noticed only with demand.
 //
-// Termination: completes when the Observable closes. Fails at the first error
-// item, if open panics, or at an item that is not a T, which is discarded. A nil
-// item is the zero value of any T that can be nil.
-func FromObservable[T any](open func() rxgo.Observable) flux.Flux[T] {
+// Termination: completes when the Observable closes, as it does when a context of its
+// own ends. Fails at the first error item, if open panics, or at an item that is not
+// a T, which is discarded. A nil item is the zero value of any T that can be nil.
+func FromObservable[T any](open func() rxgo.Observable, opts ...Option) flux.Flux[T] {
 	check.NotNil("rxbridge.FromObservable", "open", open != nil)
+	drain := slices.Contains(opts, Drain())
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-		observation, stop := context.WithCancel(ctx) //nolint:gosec // The unwrapper stops it at every ending.
-		items := flux.Defer(func(context.Context) flux.Flux[rxgo.Item] {
+		u := &unwrapper[T]{ctx: ctx, down: down, observation: observation{drain: drain}}
+		u.observation.ctx, u.observation.stop = context.WithCancel(ctx) //nolint:gosec // The unwrapper stops it at every ending.
+		flux.Defer(func(context.Context) flux.Flux[rxgo.Item] {
 			observable := open()
 			if observable == nil {
 				return flux.Error[rxgo.Item](errors.New("rxbridge.FromObservable: open returned nil"))
 			}
-			return flux.FromChan(observable.Observe(rxgo.WithContext(observation)))
-		})
-		items.Attach(ctx, &unwrapper[T]{ctx: ctx, stop: stop, down: down})
+			return flux.FromChan(u.observation.observe(observable))
+		}).Attach(ctx, u)
 	})
 }
+
+// An Option changes [FromObservable].
+type Option struct{ drain bool }
+
+// Drain reads the Observable to its end, and drops its items, if the subscription ends
+// first. That releases every stage. Only a Defer's producer is told to stop: the other
+// stages go on until their input closes, on goroutines that no terminal waits for.
+//
+// Use it for an Observable that will end, and that nobody else reads. It is not the default
+// because RxGo does not show whether there is a FromChannel behind a Merge or an operator,
+// whose other readers would lose their values.
+func Drain() Option { return Option{drain: true} }
 
 // unwrapper turns items into signals, and ends the observation with the subscription.
 type unwrapper[T any] struct {
 	flux.Subscription
-	ctx       context.Context //nolint:containedctx // It lives as long as one subscription.
-	stop      context.CancelFunc
-	down      flux.Subscriber[T]
-	cancelled atomic.Bool
+	ctx         context.Context //nolint:containedctx // It lives as long as one subscription.
+	observation observation
+	down        flux.Subscriber[T]
+	cancelled   atomic.Bool
 }
 
 func (u *unwrapper[T]) OnSubscribe(up flux.Subscription) {
@@ -66,10 +79,16 @@ func (u *unwrapper[T]) OnSubscribe(up flux.Subscription) {
 func (u *unwrapper[T]) Cancel() {
 	u.cancelled.Store(true)
 	u.Subscription.Cancel()
-	u.stop()
+	u.observation.stop()
 }
 
 func (u *unwrapper[T]) OnNext(item rxgo.Item) {
+	if u.observation.ctx.Err() != nil || u.observation.expired() { // Draining may have taken an earlier item.
+		flux.Discard(u.ctx, item.V)
+		u.Subscription.Cancel()
+		u.OnComplete()
+		return
+	}
 	err := item.E
 	if err == nil {
 		if v, ok := item.V.(T); ok || item.V == nil && canBeNil[T]() {
@@ -84,7 +103,7 @@ func (u *unwrapper[T]) OnNext(item rxgo.Item) {
 }
 
 func (u *unwrapper[T]) OnError(err error) {
-	u.stop()
+	u.observation.stop()
 	if !u.cancelled.Load() {
 		u.down.OnError(err)
 	}
@@ -96,7 +115,7 @@ func (u *unwrapper[T]) OnComplete() {
 		u.OnError(context.Cause(u.ctx))
 		return
 	}
-	u.stop()
+	u.observation.stop()
 	if !u.cancelled.Load() {
 		u.down.OnComplete()
 	}

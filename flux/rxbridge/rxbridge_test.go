@@ -117,11 +117,13 @@ func TestFromTakesOnlyWhatIsRequested(t *testing.T) {
 }
 
 func TestFromLeavesNothingRunningAfterACancel(t *testing.T) {
-	identity := func(_ context.Context, v any) (any, error) { return v, nil }
 	for name, open := range map[string]func() rxgo.Observable{
 		"Never":     rxgo.Never,
 		"Just":      func() rxgo.Observable { return rxgo.Just(1, 2, 3, 4)() },
 		"Range+Map": func() rxgo.Observable { return rxgo.Range(0, 1000).Map(identity) },
+		"with a context of its own": func() rxgo.Observable {
+			return rxgo.Just(1, 2, 3, 4)(rxgo.WithContext(context.Background())).Map(identity, rxgo.WithContext(context.TODO()))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -134,6 +136,97 @@ func TestFromLeavesNothingRunningAfterACancel(t *testing.T) {
 				p.Request(5)
 				synctest.Wait()
 				assert.Len(t, p.signals, before)
+			})
+		})
+	}
+}
+
+func identity(_ context.Context, v any) (any, error) { return v, nil }
+
+// sendAll is a producer as RxGo's own examples write it, which ignores its context.
+func sendAll(_ context.Context, next chan<- rxgo.Item) {
+	for i := range 100 {
+		next <- rxgo.Of(i)
+	}
+}
+
+func sendUntilCancelled(ctx context.Context, next chan<- rxgo.Item) {
+	for i := 0; rxgo.Of(i).SendContext(ctx, next); i++ {
+		time.Sleep(time.Second)
+	}
+}
+
+func TestDrainReleasesEveryStage(t *testing.T) {
+	twice := func(item rxgo.Item) rxgo.Observable { return rxgo.Just(item.V, item.V)() }
+	for name, open := range map[string]func() rxgo.Observable{
+		"Create":            func() rxgo.Observable { return rxgo.Create([]rxgo.Producer{sendAll}) },
+		"Create+Map":        func() rxgo.Observable { return rxgo.Create([]rxgo.Producer{sendAll}).Map(identity) },
+		"Defer+Map":         func() rxgo.Observable { return rxgo.Defer([]rxgo.Producer{sendAll}).Map(identity) },
+		"Range+FlatMap+Map": func() rxgo.Observable { return rxgo.Range(0, 100).FlatMap(twice).Map(identity) },
+		"endless+FlatMap":   func() rxgo.Observable { return rxgo.Defer([]rxgo.Producer{sendUntilCancelled}).FlatMap(twice) },
+		"Merge":             func() rxgo.Observable { return rxgo.Merge([]rxgo.Observable{rxgo.Range(0, 9), rxgo.Range(0, 9)}) },
+		"Concat":            func() rxgo.Observable { return rxgo.Concat([]rxgo.Observable{rxgo.Range(0, 9), rxgo.Range(0, 9)}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				first, err := rxbridge.FromObservable[int](open, rxbridge.Drain()).BlockFirst(context.WithoutCancel(t.Context()))
+				require.NoError(t, err)
+				assert.Zero(t, first)
+				time.Sleep(time.Minute)
+			})
+		})
+	}
+}
+
+func TestNoTerminalWaitsForTheDraining(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ch := queued(rxgo.Of(1), rxgo.Of(2))
+		defer close(ch)
+		_, err := rxbridge.FromObservable[int](func() rxgo.Observable { return rxgo.FromChannel(ch) }, rxbridge.Drain()).BlockFirst(t.Context())
+		assert.NoError(t, err)
+	})
+}
+
+func TestFromTakesNothingFromAChannelAfterACancel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ch := make(chan rxgo.Item, 2)
+		ch <- rxgo.Of(1)
+		_, err := rxbridge.FromObservable[int](func() rxgo.Observable { return rxgo.FromChannel(ch).Map(identity) }).BlockFirst(t.Context())
+		require.NoError(t, err)
+		synctest.Wait()
+		ch <- rxgo.Of(2)
+		synctest.Wait()
+		assert.Len(t, ch, 1)
+	})
+}
+
+func TestFromKeepsTheObservablesOwnDeadline(t *testing.T) {
+	endless := []rxgo.Producer{sendUntilCancelled}
+	slow := func(_ context.Context, v any) (any, error) {
+		time.Sleep(time.Second)
+		return v, nil
+	}
+	for name, open := range map[string]func(rxgo.Option) rxgo.Observable{
+		"source":     func(own rxgo.Option) rxgo.Observable { return rxgo.Defer(endless, own) },
+		"source+Map": func(own rxgo.Option) rxgo.Observable { return rxgo.Defer(endless, own).Map(identity) },
+		"operator":   func(own rxgo.Option) rxgo.Observable { return rxgo.Defer(endless).Map(identity, own) },
+		"Range+Map":  func(own rxgo.Option) rxgo.Observable { return rxgo.Range(0, 1000, own).Map(slow) },
+		"Range+FlatMap": func(own rxgo.Option) rxgo.Observable {
+			return rxgo.Range(0, 1000, own).FlatMap(func(item rxgo.Item) rxgo.Observable { return rxgo.Just(item.V)().Map(slow) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				own, cancel := context.WithTimeout(t.Context(), 3500*time.Millisecond)
+				defer cancel()
+				var opts []rxbridge.Option
+				if name == "Range+FlatMap" {
+					opts = append(opts, rxbridge.Drain())
+				}
+				got, err := rxbridge.FromObservable[int](func() rxgo.Observable { return open(rxgo.WithContext(own)) }, opts...).Collect(t.Context())
+				require.NoError(t, err)
+				assert.InDelta(t, 3.5, len(got), 0.5)
+				time.Sleep(time.Hour)
 			})
 		})
 	}
