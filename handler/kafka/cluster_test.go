@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // These tests run in real time. franz-go holds mutexes across requests, which stops
@@ -94,16 +95,22 @@ func (c *cluster) newTopic(name string, partitions int32, configs map[string]*st
 	return name
 }
 
-// deleteTopic returns once the test's topic is gone.
-func (c *cluster) deleteTopic() {
-	_, err := c.admin.DeleteTopic(c.t.Context(), c.topic)
+// deleteTopic returns once the topic is gone.
+func (c *cluster) deleteTopic(topic string) {
+	_, err := c.admin.DeleteTopic(c.t.Context(), topic)
 	require.NoError(c.t, err)
 	eventually(c.t, func(t *assert.CollectT) {
 		response, err := kmsg.NewPtrMetadataRequest().RequestWith(c.t.Context(), c.client)
 		require.NoError(t, err)
-		assert.False(t, slices.ContainsFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return *t.Topic == c.topic }))
+		assert.False(t, slices.ContainsFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return *t.Topic == topic }))
 	})
-	c.client.PurgeTopicsFromClient(c.topic)
+	c.client.PurgeTopicsFromClient(topic)
+}
+
+// recreateTopic replaces the test's topic with an empty one.
+func (c *cluster) recreateTopic(partitions int32) {
+	c.deleteTopic(c.topic)
+	c.newTopic("events", partitions, nil)
 }
 
 // deleteBefore does to partition 0 what retention would.
@@ -222,6 +229,13 @@ func (c *cluster) expel() {
 	require.NoError(c.t, err)
 	require.Zero(c.t, response.ErrorCode)
 }
+
+// byName makes a client commit by a topic's name, as it must before Kafka 4.2. A commit
+// that was meant for a deleted topic can then land on the new one.
+func byName() kgo.Opt { return kgo.MaxVersions(kversion.V3_9_0()) }
+
+// noTopicIDs makes a client speak as it would to a broker that has none.
+func noTopicIDs() kgo.Opt { return kgo.MaxVersions(kversion.V2_7_0()) }
 
 // eager makes every rebalance revoke every partition.
 func eager() kgo.Opt { return kgo.Balancers(kgo.RangeBalancer()) }

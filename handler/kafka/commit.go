@@ -18,53 +18,81 @@ const stuckAfter = time.Minute
 // A commit is what the group stores for one partition.
 type commit struct {
 	at       kgo.EpochOffset
-	metadata string // a list of finished records, or empty for anything else
+	metadata string
 }
 
 // noCommit differs from every real one.
 func noCommit() commit { return commit{at: kgo.EpochOffset{Offset: -1}} }
 
-func (m *member) commitRegularly() {
-	ticker := time.NewTicker(m.CommitInterval)
-	defer ticker.Stop()
+// commitRegularly also commits at once when there are starts to save, and then often
+// until they are.
+func (c *connection) commitRegularly() {
+	timer := time.NewTimer(c.CommitInterval)
+	defer timer.Stop()
 	for {
 		select {
-		case <-m.draining.Done():
+		case <-c.client.Context().Done():
 			return
-		case now := <-ticker.C:
-			m.warnOfCommit(m.commit(nil, requestTimeout))
-			m.reportStuck(now)
+		case <-c.draining.Done():
+			return
+		case <-c.newStarts:
+		case <-timer.C:
+		}
+		timer.Reset(c.CommitInterval)
+		ctx, cancel := context.WithTimeout(c.client.Context(), requestTimeout)
+		err := c.commit(ctx, c.all())
+		cancel()
+		c.reportStuck(time.Now())
+		switch starting := len(c.where(func(p *partition) bool { return p.unsaved })) > 0; {
+		case err == nil || c.draining.Err() != nil:
+		case !starting:
+			c.warnings.warn("could not commit, and will try again", "error", err)
+		case mayPass(err):
+			c.warnings.warn(startWarning, "error", err)
+			timer.Reset(min(c.CommitInterval, time.Second))
+		default:
+			c.fail(fmt.Errorf("committing where reading starts: %w", err))
 		}
 	}
 }
 
-func (m *member) warnOfCommit(err error) {
-	if err != nil && m.draining.Err() == nil {
-		m.warnings.warn("could not commit, and will try again", "error", err)
+// commitLast commits until it succeeds, is refused for good, or runs out of time. No
+// later commit has the partitions that are leaving.
+func (c *connection) commitLast(leaving []*partition, timeout time.Duration) error {
+	defer c.awaitCommit()
+	defer c.forget(leaving)
+	ctx, cancel := context.WithTimeout(c.client.Context(), timeout)
+	defer cancel()
+	retriable := func(err error) bool { // A member that the group has given up on stays so.
+		return !is[*kerr.Error](err) || kerr.IsRetriable(err) || errors.Is(err, kerr.RebalanceInProgress)
 	}
+	return c.retry(ctx, "could not commit, and will try again", retriable, func() error {
+		err := c.commit(ctx, leaving)
+		if suggestsDeletion(err) {
+			c.noteDeleted(ctx)
+		}
+		return err
+	})
 }
 
-// commit commits every partition that has changed. Those that are leaving are
-// forgotten before another commit can start, whether or not this one succeeds.
-func (m *member) commit(leaving []*partition, timeout time.Duration) error {
-	m.committing.Lock()
-	defer m.committing.Unlock()
-	defer m.forget(leaving)
-	ctx, cancel := context.WithTimeout(m.connected, timeout)
-	defer cancel()
-	commits := m.uncommitted(m.metadataLimit)
-	err := m.send(ctx, commits, true)
-	if !errors.Is(err, kerr.OffsetMetadataTooLarge) && !errors.Is(err, kerr.InvalidCommitOffsetSize) {
-		return err
+// commit commits those of partitions that have changed, and are still the member's.
+func (c *connection) commit(ctx context.Context, partitions []*partition) error {
+	c.committing.Lock()
+	defer c.committing.Unlock()
+	for {
+		commits := c.uncommitted(partitions)
+		err := c.send(ctx, commits)
+		if c.metadataLimit == 0 || !errors.Is(err, kerr.OffsetMetadataTooLarge) && !errors.Is(err, kerr.InvalidCommitOffsetSize) {
+			return err
+		}
+		// The broker has refused the offsets too. It does not say what it would take.
+		c.metadataLimit = 0
+		for _, refused := range commits {
+			c.metadataLimit = max(c.metadataLimit, len(refused.metadata)*3/4)
+		}
+		c.warnings.warn("the broker refused a list of finished records, so shorter ones will be committed",
+			"limit", c.metadataLimit, "error", err)
 	}
-	// The broker has refused the offsets too. It does not say what it would take.
-	m.metadataLimit = 0
-	for _, c := range commits {
-		m.metadataLimit = max(m.metadataLimit, len(c.metadata)/2)
-	}
-	m.warnings.warn("the broker refused a list of finished records, so shorter ones will be committed",
-		"limit", m.metadataLimit, "error", err)
-	return m.send(ctx, m.uncommitted(0), false)
 }
 
 // awaitCommit returns once a commit that has already chosen its offsets is over.
@@ -73,22 +101,22 @@ func (m *member) awaitCommit() {
 	defer m.committing.Unlock()
 }
 
-func (m *member) uncommitted(metadataLimit int) map[partitionID]commit {
+func (m *member) uncommitted(partitions []*partition) map[partitionID]commit {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	commits := map[partitionID]commit{}
-	for id, p := range m.partitions {
+	for _, p := range partitions {
 		at, known := p.progress.position()
-		if !known || p.deleted {
+		if !known || p.deleted || m.partitions[p.partitionID] != p {
 			continue
 		}
-		c := commit{at: at}
-		if metadataLimit > 0 {
-			done := p.progress.doneAfter(at)
-			c.metadata = done.encode(metadataLimit)
+		stored := metadata{p.topicID, doneList{at: at}}
+		if m.listsDone {
+			stored.doneList = p.progress.doneAfter(at)
 		}
+		c := commit{at, stored.encode(m.metadataLimit)}
 		if c != p.committed {
-			commits[id] = c
+			commits[p.partitionID] = c
 		}
 		if at != p.committed.at {
 			p.movedAt = time.Now()
@@ -97,33 +125,30 @@ func (m *member) uncommitted(metadataLimit int) map[partitionID]commit {
 	return commits
 }
 
-// send makes one request. If withMemberID is set, a commit that has no list keeps the
-// client's own metadata, which is the member's ID.
-func (m *member) send(ctx context.Context, commits map[partitionID]commit, withMemberID bool) (failure error) {
+// send makes one request.
+func (c *connection) send(ctx context.Context, commits map[partitionID]commit) (failure error) {
 	if len(commits) == 0 {
 		return nil
 	}
 	offsets := map[string]map[int32]kgo.EpochOffset{}
-	for id, c := range commits {
+	for id, commit := range commits {
 		if offsets[id.topic] == nil {
 			offsets[id.topic] = map[int32]kgo.EpochOffset{}
 		}
-		offsets[id.topic][id.number] = c.at
+		offsets[id.topic][id.number] = commit.at
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
 		for _, topic := range request.Topics {
 			for i, p := range topic.Partitions {
-				if list := commits[partitionID{topic.Topic, p.Partition}].metadata; list != "" || !withMemberID {
-					topic.Partitions[i].Metadata = &list
-				}
+				topic.Partitions[i].Metadata = new(commits[partitionID{topic.Topic, p.Partition}].metadata)
 			}
 		}
 		return nil
 	})
-	m.client.CommitOffsetsSync(ctx, offsets,
+	c.client.CommitOffsetsSync(ctx, offsets,
 		func(_ *kgo.Client, request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
 			if failure = err; err == nil {
-				failure = m.noteAnswers(commits, request, response)
+				failure = c.noteAnswers(commits, request, response)
 			}
 		})
 	return failure
@@ -135,6 +160,7 @@ func (m *member) noteAnswers(
 ) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	signal(m.mayAdmit) // A partition may have been waiting for its start to be saved.
 	for _, topic := range response.Topics {
 		// Newer brokers answer with the topic's ID alone.
 		i := slices.IndexFunc(request.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return t.TopicID == topic.TopicID })
@@ -145,9 +171,9 @@ func (m *member) noteAnswers(
 			id := partitionID{topic.Topic, answer.Partition}
 			refusal := kerr.ErrorForCode(answer.ErrorCode)
 			if p := m.partitions[id]; refusal == nil && p != nil {
-				p.committed = commits[id]
+				p.committed, p.unsaved = commits[id], false
 			} else if refusal != nil && !errors.Is(err, refusal) {
-				err = errors.Join(err, fmt.Errorf("topic %q, partition %d: %w", id.topic, id.number, refusal))
+				err = errors.Join(err, fmt.Errorf("%v: %w", id, refusal))
 			}
 		}
 	}

@@ -32,12 +32,9 @@ type Config[E any] struct {
 	// is not retried. Calls for different partitions may overlap.
 	Decode func(*kgo.Record) (E, error)
 	// DeadLetterTopic gets each record that failed or could not be decoded, with the
-	// cause in its headers. If a write is refused for good, the consumer stops.
+	// cause in its headers. One that is too large for the topic is trimmed: see
+	// [HeaderOmitted]. If a write is refused for good, the consumer stops.
 	DeadLetterTopic string
-	// TrimDeadLetters writes a dead letter that is refused as too large again with an
-	// empty value and, if that is refused too, with no part of the original record.
-	// [HeaderOmitted] says which. Without it, the consumer stops at such a record.
-	TrimDeadLetters bool
 	// OnFailure says what to do with such a record if there is no DeadLetterTopic.
 	OnFailure FailurePolicy
 	// SkipWhileDisabled makes a disabled handler go on reading, and commit what it
@@ -65,8 +62,7 @@ func (c *Config[E]) validate() error {
 				"Config.DeadLetterTopic must not be one of Source.Topics, got %q", c.DeadLetterTopic),
 		)
 	}
-	return errors.Join(c.Source.validate(), need(c.Decode != nil, "Config.Decode must not be nil"), choice,
-		need(!c.TrimDeadLetters || c.DeadLetterTopic != "", "Config.TrimDeadLetters needs a DeadLetterTopic"))
+	return errors.Join(c.Source.validate(), need(c.Decode != nil, "Config.Decode must not be nil"), choice)
 }
 
 func (c *Config[E]) properties() *handler.Properties {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
@@ -23,6 +24,7 @@ type Consumer[E any] struct {
 	decoders    scheduler.Scheduler
 	deadLetters *sink.Sink[deadLetter] // has no limit of its own, as the member has
 	decoding    decoding
+	wroteLetter atomic.Bool
 }
 
 // NewConsumer joins the group and starts handling, until [Consumer.Shutdown] or a
@@ -42,11 +44,12 @@ func NewConsumer[E any](ctx context.Context, cfg Config[E]) (*Consumer[E], error
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
 	c.member = newMember(ctx, cfg.Source, role{work: c.work, listsDone: true, deadLetterTopic: cfg.DeadLetterTopic})
-	if err := c.member.connect(ctx); err != nil {
+	conn, err := c.member.connect(ctx)
+	if err != nil {
 		return nil, err
 	}
 	c.member.suspend(!cfg.SkipWhileDisabled && !cfg.Handler.Disabling.IsEnabled(c.Name()))
-	go c.member.run(c.followSwitch, c.writeDeadLetters)
+	go c.member.run(conn, c.followSwitch, c.writeDeadLetters)
 	return c, nil
 }
 

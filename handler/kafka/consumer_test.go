@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/handler/admin"
 	"github.com/sluice/sluice/handler/kafka"
 	"github.com/sluice/sluice/handler/metrics"
+	"github.com/sluice/sluice/operators"
 )
 
 var (
@@ -43,13 +44,41 @@ func TestOffsetsWithGaps(t *testing.T) {
 		require.NoError(t, producer.ProduceSync(t.Context(), records(c.topic, 0, pair)...).FirstErr())
 		require.NoError(t, producer.EndTransaction(t.Context(), pair != "b=aborted"))
 	}
-	r := c.newRig(kgo.FetchIsolationLevel(kgo.ReadCommitted())).start()
+	r := c.newRig().start()
 	r.awaitCalls("a=slow", "c=slow")
 	c.awaitCommitted(0)
 	r.letGo("a")
 	c.awaitCommitted(4)
 	r.letGo("c")
 	c.awaitCommitted(6)
+}
+
+func TestAbortedRecordSupersedesNothing(t *testing.T) {
+	write := func(t *testing.T) *cluster {
+		c := newCluster(t, 1)
+		producer := c.newClient(kgo.TransactionalID(c.group))
+		for _, pair := range []string{"k=committed", "k=aborted", "last=1"} {
+			require.NoError(t, producer.BeginTransaction())
+			require.NoError(t, producer.ProduceSync(t.Context(), records(c.topic, 0, pair)...).FirstErr())
+			require.NoError(t, producer.EndTransaction(t.Context(), pair != "k=aborted"))
+		}
+		return c
+	}
+	for want, options := range map[string][]kgo.Opt{"k=committed": nil, "k=aborted": {kgo.FetchIsolationLevel(kgo.ReadUncommitted())}} {
+		t.Run(want, func(t *testing.T) {
+			r := write(t).newRig(options...)
+			r.cfg.Handler.Properties.DebounceTime = time.Hour
+			r.start().awaitAccepted(int64(2 + len(options)))
+			require.NoError(t, r.stop())
+			assert.ElementsMatch(t, []string{want, "last=1"}, r.calls())
+		})
+	}
+	t.Run("receiver", func(t *testing.T) {
+		c := write(t)
+		got, err := c.newReceiver(c.source()).Flux().Transform(operators.Take[kafka.Record](2)).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, "last", string(got[1].Key))
+	})
 }
 
 func TestSupersededRecordSettlesWithItsReplacement(t *testing.T) {

@@ -28,12 +28,25 @@ const (
 	HeaderTopic     = "sluice-topic"
 	HeaderPartition = "sluice-partition"
 	HeaderOffset    = "sluice-offset"
-	// HeaderOmitted is only on a letter that was too large: see Config.TrimDeadLetters. It
-	// names what was left out, and is "value" or "key, value, headers".
+	// HeaderOmitted is only on a letter that its topic refused as too large. It names
+	// what was left out, and is "value" or "key, value, headers".
 	HeaderOmitted = "sluice-omitted"
 )
 
-const maxHeaderBytes = 1024
+const (
+	maxHeaderBytes = 1024
+	// maxBatchBytes keeps the letters that are written together within a topic's default limit.
+	maxBatchBytes = 512 << 10
+)
+
+// leaveLimitToBroker lifts the client's limit on a batch, which knows nothing of the
+// topic's. The client keeps it within the size of a request, but only for a named topic.
+func leaveLimitToBroker(topic string) int32 {
+	if topic == "" {
+		return 512
+	}
+	return 1 << 30
+}
 
 // These are what a dead letter can leave out of the original record.
 const (
@@ -47,24 +60,27 @@ type deadLetter struct {
 	reason   string
 	cause    error
 	attempts int
-	alone    bool // it was refused as too large, perhaps because of its batch
+	refusal  error // of its first write
 }
 
 // writeDeadLetters has a goroutine of its own, since Produce can block and a hook
 // must not. A write is not given its partition's context: ending that would also
 // fail the letters of other partitions that the client has batched with it.
 func (c *Consumer[E]) writeDeadLetters() {
-	ctx := c.member.connected
-	for letter, ended := range c.deadLetters.Flux().All(ctx) {
+	for letter, ended := range c.deadLetters.Flux().All(c.member.connected) {
 		if ended != nil || letter.dropped() {
 			continue
 		}
-		if letter.alone {
-			c.afterWrite(letter, c.writeAlone(letter))
+		client := letter.partition.conn.client
+		if letter.refusal != nil {
+			c.overcomeRefusal(letter)
 			continue
 		}
-		c.member.client.Produce(ctx, c.address(letter, omitNothing), func(_ *kgo.Record, err error) {
-			if letter.alone = tooLarge(err); letter.alone {
+		if client.BufferedProduceBytes()+int64(letter.size.bytes) > maxBatchBytes {
+			_ = client.Flush(client.Context()) // If that has ended, so does the write.
+		}
+		client.Produce(client.Context(), c.address(letter, omitNothing), func(_ *kgo.Record, err error) {
+			if letter.refusal = err; tooLarge(err) || suggestsDeletion(err) {
 				c.queueDeadLetter(letter)
 			} else {
 				c.afterWrite(letter, err)
@@ -79,20 +95,50 @@ func (c *Consumer[E]) queueDeadLetter(letter deadLetter) {
 	}
 }
 
-// writeAlone writes a letter in a batch of its own. A broker refuses a whole batch as
-// too large, so only this shows whether the letter itself is.
-func (c *Consumer[E]) writeAlone(letter deadLetter) error {
-	ctx, client := c.member.connected, c.member.client
-	if err := client.Flush(ctx); err != nil {
-		return err
+func (c *Consumer[E]) overcomeRefusal(letter deadLetter) {
+	err := letter.refusal
+	if tooLarge(err) {
+		err = c.writeAlone(letter)
 	}
-	err := client.ProduceSync(ctx, c.address(letter, omitNothing)).FirstErr()
-	for _, omitted := range []string{omitValue, omitEverything} {
-		if c.cfg.TrimDeadLetters && tooLarge(err) {
-			err = client.ProduceSync(ctx, c.address(letter, omitted)).FirstErr()
+	if suggestsDeletion(err) && c.awaitTopic(letter.partition.conn, err) {
+		letter.release()
+	} else {
+		c.afterWrite(letter, err)
+	}
+}
+
+// writeAlone writes a letter in a batch of its own, and leaves out as much as it must. A
+// broker refuses a whole batch as too large, so only this shows whether the letter is.
+func (c *Consumer[E]) writeAlone(letter deadLetter) (err error) {
+	client := letter.partition.conn.client
+	_ = client.Flush(client.Context()) // If that has ended, so does the write.
+	for _, omitted := range []string{omitNothing, omitValue, omitEverything} {
+		if err = client.ProduceSync(client.Context(), c.address(letter, omitted)).FirstErr(); !tooLarge(err) {
+			break
 		}
+		c.member.warnings.warn("a dead letter is too large for its topic, so it is trimmed", "record", letter.String())
 	}
 	return err
+}
+
+// awaitTopic waits for a dead-letter topic that has been deleted to be there again, and
+// has a new connection read the record again. This client may never be able to write it:
+// after a purge, the broker can take a letter for a repeat, and drop it. It reports false
+// for a topic that has never been there, which is more likely a mistake.
+func (c *Consumer[E]) awaitTopic(conn *connection, refusal error) bool {
+	topic := c.cfg.DeadLetterTopic
+	existed := c.wroteLetter.Load() || !conn.atStart(topic).missing()
+	err := conn.retry(conn.reading, "waiting for the dead-letter topic", func(error) bool { return existed }, func() error {
+		if topics, _ := conn.lookUp(conn.reading, []string{topic}); !topics[topic].has(0) {
+			return refusal
+		}
+		return nil
+	})
+	if err != nil && !existed {
+		return false
+	}
+	conn.replace(fmt.Errorf("dead-letter topic %q was deleted and created again", topic))
+	return true
 }
 
 func tooLarge(err error) bool {
@@ -101,11 +147,9 @@ func tooLarge(err error) bool {
 
 func (c *Consumer[E]) afterWrite(letter deadLetter, err error) {
 	if err == nil {
+		c.wroteLetter.Store(true)
 		letter.settle()
 		return
-	}
-	if tooLarge(err) && !c.cfg.TrimDeadLetters {
-		err = fmt.Errorf("%w (Config.TrimDeadLetters would leave out its value)", err)
 	}
 	c.stopAt(letter.delivery, fmt.Errorf("writing to dead-letter topic %q: %w; the record's own failure: %w",
 		c.cfg.DeadLetterTopic, err, letter.cause))

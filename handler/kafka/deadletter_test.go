@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -123,20 +125,18 @@ func noise(n int) []byte {
 }
 
 func TestDeadLetterThatIsTooLargeIsTrimmed(t *testing.T) {
-	const brokerLimit, clientLimit = 20_000, 1_000_012 // The second is the client's default.
+	const brokerLimit = 20_000
 	for name, test := range map[string]struct {
 		record  kgo.Record
 		omitted string
 		key     string
 	}{
-		"for the broker": {kgo.Record{Key: []byte("k"), Value: noise(brokerLimit - 100)}, "value", "k"},
-		"for the client": {kgo.Record{Key: []byte("k"), Value: noise(clientLimit - 250)}, "value", "k"},
-		"in its key":     {kgo.Record{Key: noise(brokerLimit - 100)}, "key, value, headers", ""},
+		"in its value": {kgo.Record{Key: []byte("k"), Value: noise(brokerLimit - 100)}, "value", "k"},
+		"in its key":   {kgo.Record{Key: noise(brokerLimit - 100)}, "key, value, headers", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1)
 			r := c.newRig().withDeadLetters(map[string]*string{"max.message.bytes": new(strconv.Itoa(brokerLimit))})
-			r.cfg.TrimDeadLetters = true
 			r.cfg.Decode = func(*kgo.Record) (event, error) { return event{}, errGarbled }
 			test.record.Topic = c.topic
 			c.produce(&test.record)
@@ -147,6 +147,7 @@ func TestDeadLetterThatIsTooLargeIsTrimmed(t *testing.T) {
 			assert.Equal(t, "0", headers(t, letter)[kafka.HeaderOffset])
 			assert.Equal(t, test.key, string(letter.Key))
 			assert.Equal(t, []byte{}, letter.Value, "it is empty, and no tombstone")
+			assert.Contains(t, r.log.String(), "so it is trimmed")
 			assert.NoError(t, r.stop())
 		})
 	}
@@ -156,7 +157,6 @@ func TestDeadLettersThatAreTooLargeOnlyTogetherAreWrittenWhole(t *testing.T) {
 	const n = 6
 	c := newCluster(t, 1)
 	r := c.newRig(kgo.ProducerLinger(100 * time.Millisecond)).withDeadLetters(map[string]*string{"max.message.bytes": new("20000")})
-	r.cfg.TrimDeadLetters = true
 	r.cfg.Decode = func(*kgo.Record) (event, error) { return event{}, errGarbled }
 	for range n {
 		c.produce(&kgo.Record{Topic: c.topic, Value: noise(15_000)})
@@ -170,4 +170,63 @@ func TestDeadLettersThatAreTooLargeOnlyTogetherAreWrittenWhole(t *testing.T) {
 		offsets = append(offsets, headers(t, letter)[kafka.HeaderOffset])
 	}
 	assert.ElementsMatch(t, []string{"0", "1", "2", "3", "4", "5"}, offsets)
+}
+
+func TestDeadLetterThatOnlyTheClientsDefaultWouldRefuseIsWrittenWhole(t *testing.T) {
+	c := newCluster(t, 1)
+	large := map[string]*string{"max.message.bytes": new("4000000")}
+	r := c.newRig().withDeadLetters(large)
+	r.cfg.Source.Topics = []string{c.newTopic("large", 1, large)}
+	r.cfg.Decode = func(*kgo.Record) (event, error) { return event{}, errGarbled }
+	value := noise(3_000_000)
+	producer := c.newClient(kgo.ProducerBatchMaxBytes(4_000_000))
+	require.NoError(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: r.cfg.Source.Topics[0], Value: value}).FirstErr())
+	r.start()
+	assert.True(t, bytes.Equal(value, c.read(r.cfg.DeadLetterTopic, 1)[0].Value))
+}
+
+func TestBurstOfDeadLettersKeepsToATopicsDefaultLimit(t *testing.T) {
+	const n = 40
+	c := newCluster(t, 1)
+	writes := c.needFake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: c.group + "-dead", Count: -1, Observe: true,
+		When: func(r kmsg.Request) bool {
+			return len(r.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) > 1_000_000
+		}})
+	r := c.newRig(kgo.ProducerLinger(200 * time.Millisecond)).withDeadLetters(nil)
+	r.cfg.Decode = func(*kgo.Record) (event, error) { return event{}, errGarbled }
+	for range n {
+		c.produce(&kgo.Record{Topic: c.topic, Value: noise(100_000)})
+	}
+	r.start()
+	c.awaitCommitted(n)
+	assert.Zero(t, writes.Hits())
+}
+
+func TestDeadLetterTopicIsDeletedAndCreatedAgain(t *testing.T) {
+	for name, options := range map[string][]kgo.Opt{"by ID": nil, "by name": {byName()}, "no IDs": {noTopicIDs()}} {
+		for _, failMeanwhile := range []bool{false, true} {
+			t.Run(name+"/"+strconv.FormatBool(failMeanwhile), func(t *testing.T) {
+				c := newCluster(t, 1)
+				r := c.newRig(options...).withDeadLetters(nil).start()
+				c.send(0, "a=broken")
+				c.awaitCommitted(1)
+				c.deleteTopic(r.cfg.DeadLetterTopic)
+				if failMeanwhile {
+					c.send(0, "b=broken")
+					r.awaitLog("waiting for the dead-letter topic")
+					c.assertCommitted(1)
+					c.newTopic("dead", 1, nil)
+				} else {
+					c.newTopic("dead", 1, nil)
+					c.send(0, "b=broken")
+				}
+				c.awaitCommitted(2)
+				c.send(0, "c=broken")
+				c.awaitCommitted(3)
+				letters := c.read(r.cfg.DeadLetterTopic, 2)
+				assert.Equal(t, "b c", string(letters[0].Key)+" "+string(letters[1].Key))
+				assert.NoError(t, r.stop())
+			})
+		}
+	}
 }

@@ -14,7 +14,8 @@
 //
 // A Consumer's commit also lists the later records that are finished, so that one
 // stuck record does not cause them to be handled again after a restart. A Receiver
-// reads everything from its committed offset.
+// reads everything from its committed offset. Every commit names its topic's ID, and
+// is not used for a later topic of the same name.
 //
 // # Keys
 //

@@ -68,6 +68,30 @@ func TestRefusedCommits(t *testing.T) {
 	assert.ErrorIs(t, r.stop(), kerr.GroupAuthorizationFailed)
 }
 
+func TestLastCommitIsTriedAgain(t *testing.T) {
+	for _, code := range []*kerr.Error{kerr.RequestTimedOut, kerr.CoordinatorLoadInProgress, kerr.UnknownTopicOrPartition} {
+		for name, takeAway := range map[string]func(*rig){
+			"shutdown": func(r *rig) { assert.NoError(r.cluster.t, r.stop()) },
+			"revoke":   func(r *rig) { r.cluster.rebalance() },
+		} {
+			t.Run(name+"/"+code.Message, func(t *testing.T) {
+				c := newCluster(t, 1)
+				r := c.newRig(eager(), fewRetries())
+				r.cfg.Source.CommitInterval = time.Hour
+				r.cfg.Handler.Properties.DebounceTime = time.Hour
+				c.needFake()
+				r.start().awaitHeartbeats()
+				c.send(0, "a=1")
+				r.awaitAccepted(1)
+				c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: code, Count: 6})
+				takeAway(r)
+				c.awaitCommitted(1)
+				assert.Equal(t, []string{"a=1"}, r.calls())
+			})
+		}
+	}
+}
+
 func TestMissingTopicIsLoggedAndAwaited(t *testing.T) {
 	c := newCluster(t, 1)
 	r := c.newRig(kgo.MetadataMaxAge(50 * time.Millisecond))
@@ -103,7 +127,6 @@ func TestMistakesInTheConfig(t *testing.T) {
 		"must not be one of Source.Topics":            func(cfg *config) { cfg.OnFailure, cfg.DeadLetterTopic = 0, c.topic },
 		"needs acknowledged writes":                   adding(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()),
 		"DefaultProduceTopicAlways for another topic": adding(kgo.DefaultProduceTopic("other"), kgo.DefaultProduceTopicAlways()),
-		"TrimDeadLetters needs a DeadLetterTopic":     func(cfg *config) { cfg.TrimDeadLetters = true },
 		"has kgo.ManualFlushing":                      adding(kgo.ManualFlushing()),
 		"must not match a pattern in Source.Topics": func(cfg *config) {
 			adding(kgo.ConsumeRegex())(cfg)

@@ -12,52 +12,38 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// fetch polls once, or waits while the member is suspended. A client that is not
-// polled stops fetching, and goes on heartbeating.
-func (m *member) fetch() {
-	ctx, cancel := context.WithCancel(m.fetching)
-	defer cancel()
-	m.mu.Lock()
-	m.interrupt = cancel
-	suspended := m.suspended
-	m.mu.Unlock()
-	if suspended {
-		<-ctx.Done()
-		return
+// fetch waits until the client has fetched something, and adds that to the backlogs. It
+// polls records one by one, so that a partition can be paused as soon as its backlog is
+// full. The client then drops the rest, and fetches it again later.
+func (c *connection) fetch() {
+	fetches := c.client.PollRecords(c.reading, 1)
+	spare, partitions := c.roomToWait()
+	c.budget.resize(spare, partitions)
+	for left := c.client.BufferedFetchRecords(); c.receive(fetches, &spare) && left > 0; left-- {
+		fetches = c.client.PollRecords(nil, 1) //nolint:staticcheck // With no context, it does not wait.
 	}
-
-	fetches := m.poll(ctx)
-	fetches.EachError(func(topic string, partition int32, err error) {
-		if !errors.Is(err, context.Canceled) {
-			m.fetchFailed(partitionID{topic, partition}, err)
-		}
-	})
-	m.renewDeletedTopics(fetches)
+	c.admit(true)
 }
 
-// poll adds all that the client has fetched to the partitions' backlogs.
-func (m *member) poll(ctx context.Context) kgo.Fetches {
+// receive deals with the result of a poll, and reports whether there was any.
+func (c *connection) receive(fetches kgo.Fetches, spare *allotment) bool {
 	// Until this, no partition can be revoked, so records reach the assignment that
-	// they were fetched for. No user's function runs in between.
-	defer m.client.AllowRebalance()
-	fetches := m.client.PollFetches(ctx)
-	pools, _ := m.client.OptValue(kgo.WithPools).([]kgo.Pool)
-	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if len(fetched.Records) == 0 {
-			return
-		}
-		if len(pools) == 0 { // A pooled record can be recycled only if it is the original.
-			for i, r := range fetched.Records {
-				fetched.Records[i] = detach(r)
+	// they were fetched for.
+	defer c.client.AllowRebalance()
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, fetched := range topic.Partitions {
+				id := partitionID{topic.Topic, fetched.Partition}
+				if expected, known := c.addToBacklog(id, topic.TopicID, fetched.Records, spare); known {
+					c.warnOfDeleted(id, expected, min(fetched.LogStartOffset, fetched.Records[0].Offset))
+				}
+				if fetched.Err != nil {
+					c.fetchFailed(id, fetched.Err)
+				}
 			}
 		}
-		id := partitionID{fetched.Topic, fetched.Partition}
-		if expected, known := m.addToBacklog(id, fetched.Records); known {
-			m.warnOfDeleted(id, expected, min(fetched.LogStartOffset, fetched.Records[0].Offset))
-		}
-	})
-	m.admit() // This also pauses the partitions that have enough, in time for the next poll.
-	return fetches
+	}
+	return len(fetches) > 0
 }
 
 // detach copies r, which shares its memory with all the records that came with it.
@@ -71,11 +57,14 @@ func detach(r *kgo.Record) *kgo.Record {
 }
 
 // addToBacklog returns the offset that the first of records was expected to have.
-func (m *member) addToBacklog(id partitionID, records []*kgo.Record) (expected int64, known bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p := m.partitions[id]
-	if p == nil || !p.started || p.dropped || isClosed(p.closing) {
+func (c *connection) addToBacklog(id partitionID, topic topicID, records []*kgo.Record, spare *allotment) (expected int64, known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.partitions[id]
+	if p == nil || !p.started {
+		return 0, false
+	}
+	if c.noteIDLocked(id.topic, topic); len(records) == 0 || c.reading.Err() != nil || p.dropped || isClosed(p.closing) {
 		return 0, false
 	}
 	expected, known = p.progress.next.Offset, p.progress.known
@@ -83,9 +72,15 @@ func (m *member) addToBacklog(id partitionID, records []*kgo.Record) (expected i
 		expected, known = p.backlog[n-1].Offset+1, true
 	}
 	for _, r := range records {
-		p.waiting.add(sizeOf(r), +1)
+		if len(c.pools) == 0 { // A pooled record can be recycled only if it is the original.
+			r = detach(r)
+		}
+		size := sizeOf(r)
+		spare.grow(p.waiting.bytes, size.bytes)
+		p.waiting.add(size, +1)
+		p.backlog = append(p.backlog, r)
+		p.setPausedLocked(p.paused || !spare.allows(p.waiting.bytes+size.bytes)) // The next may well be as large.
 	}
-	p.backlog = append(p.backlog, records...)
 	return expected, known
 }
 
@@ -97,26 +92,24 @@ func (m *member) warnOfDeleted(id partitionID, unread, logStart int64) {
 	}
 }
 
-func (m *member) suspend(suspended bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.suspended = suspended
-	m.interrupt()
-	m.wake()
-}
-
-func (m *member) fetchFailed(id partitionID, err error) {
+func (c *connection) fetchFailed(id partitionID, err error) {
 	if id.topic != "" {
-		err = fmt.Errorf("reading topic %q, partition %d: %w", id.topic, id.number, err)
+		err = fmt.Errorf("reading %v: %w", id, err)
+	}
+	if id.number >= 0 && suggestsDeletion(err) {
+		signal(c.doubts)
 	}
 	const message = "fetching was disturbed, and goes on"
 	switch {
+	case errors.Is(err, context.Canceled):
+	case errors.Is(err, errOverBudget):
+		c.budget.recount()
 	case is[*kgo.ErrDataLoss](err): // Each of these names a different loss.
-		m.Logger.Warn(message, "error", err)
+		c.Logger.Warn(message, "error", err)
 	case recoverable(err):
-		m.warnings.warn(message, "error", err)
+		c.warnings.warn(message, "error", err)
 	default:
-		m.fail(err)
+		c.fail(err)
 	}
 }
 
@@ -136,6 +129,9 @@ func recoverable(err error) bool {
 	// A bare io.EOF or io.ErrUnexpectedEOF is not here, as it means a batch that cannot be decompressed.
 	return is[*kgo.ErrGroupSession](err) || is[*kgo.ErrFirstReadEOF](err) || is[net.Error](err)
 }
+
+// mayPass is recoverable for the error of a request of our own, which a poll would report in this form.
+func mayPass(err error) bool { return recoverable(&kgo.ErrGroupSession{Err: err}) }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)

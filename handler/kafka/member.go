@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -27,34 +26,29 @@ var errStopped = errors.New("kafka: the consumer stopped")
 type member struct {
 	Source
 	role
-	client   *kgo.Client
 	warnings *warnings
 	contact  contact
 	workers  sync.WaitGroup
+	failure  atomic.Pointer[error] // the first
 
 	// Each context ends no later than the one above it.
 	connected, draining, fetching    context.Context
 	disconnect, abandon, endFetching context.CancelFunc
 
-	checked  chan struct{} // closed once client and topicsAtStart are set
 	mayAdmit chan struct{} // there may be room for records that are waiting
 	flushed  chan struct{} // closed once every partition is, and no more can come
 	done     chan struct{}
-
-	topicsAtStart map[string]topicInfo
 
 	admitting sync.Mutex // from taking records until they are emitted, which keeps their order
 
 	committing    sync.Mutex // from choosing offsets until the broker has answered
 	metadataLimit int        // under committing
 
-	mu         sync.Mutex
-	partitions map[partitionID]*partition
-	obsolete   map[partitionID]obsoleteCommit
-	crowded    bool // some record is waiting for room
-	suspended  bool
-	interrupt  context.CancelFunc // ends the current poll
-	err        error
+	mu            sync.Mutex
+	topicsAtStart map[string]topicInfo
+	partitions    map[partitionID]*partition
+	crowded       bool // some record is waiting for room
+	suspended     bool
 }
 
 // A role is what differs between the members of a Consumer and of a Receiver.
@@ -70,95 +64,68 @@ type role struct {
 
 func newMember(ctx context.Context, source Source, role role) *member {
 	m := &member{
-		Source:     source.withDefaults(),
-		role:       role,
-		checked:    make(chan struct{}),
-		mayAdmit:   make(chan struct{}, 1),
-		flushed:    make(chan struct{}),
-		done:       make(chan struct{}),
-		partitions: map[partitionID]*partition{},
-		obsolete:   map[partitionID]obsoleteCommit{},
-		interrupt:  func() {},
+		Source:        source.withDefaults(),
+		role:          role,
+		mayAdmit:      make(chan struct{}, 1),
+		flushed:       make(chan struct{}),
+		done:          make(chan struct{}),
+		metadataLimit: maxMetadataBytes,
+		partitions:    map[partitionID]*partition{},
 	}
 	m.warnings = &warnings{log: m.Logger}
-	if role.listsDone {
-		m.metadataLimit = maxMetadataBytes
-	}
 	m.connected, m.disconnect = context.WithCancel(context.WithoutCancel(ctx))
 	m.draining, m.abandon = context.WithCancel(m.connected)
 	m.fetching, m.endFetching = context.WithCancel(m.draining)
 	return m
 }
 
-// connect makes the client, which starts to join the group. If it succeeds, the
-// caller must call run. If it fails, it leaves nothing running.
-func (m *member) connect(ctx context.Context) (err error) {
-	if m.client, err = m.newClient(); err != nil {
+// connect makes the first connection, which starts to join the group. If it succeeds,
+// the caller must call run. If it fails, it leaves nothing running.
+func (m *member) connect(ctx context.Context) (*connection, error) {
+	c, err := m.newConnection()
+	if err != nil {
 		m.disconnect()
-		return fmt.Errorf("kafka: Source.Options: %w", err)
+		return nil, fmt.Errorf("kafka: Source.Options: %w", err)
 	}
-	if err = m.checkClient(ctx); err != nil {
+	if err = c.check(ctx); err != nil {
 		m.endFetching()
-		timer := time.AfterFunc(grace, m.disconnect)
-		defer timer.Stop()
-		m.leave()
-		m.workers.Wait()
-		return fmt.Errorf("kafka: %w", err)
+		c.leave(grace)
+		m.end()
+		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	close(m.checked)
-	return nil
+	return c, nil
 }
 
 // run is the member's life. It calls each of helpers on a goroutine, and waits for
 // them once it has disconnected.
-func (m *member) run(helpers ...func()) {
+func (m *member) run(c *connection, helpers ...func()) {
 	var running sync.WaitGroup
 	for _, helper := range helpers {
 		running.Go(helper)
 	}
-	running.Go(m.commitRegularly)
 	running.Go(m.admitWhileFetching)
-	for m.fetching.Err() == nil {
-		m.fetch()
+	for c.serve() {
+		var err error
+		if c, err = m.newConnection(); err != nil {
+			m.fail(fmt.Errorf("making a new client: %w", err))
+			close(m.flushed)
+			break
+		}
 	}
-
-	all := m.all()
-	for _, p := range all {
-		p.close()
-	}
-	close(m.flushed)
-	drain(m.draining, all, errStopped)
-	if err := m.commit(all, requestTimeout+m.DrainTimeout); err != nil {
-		m.fail(fmt.Errorf("the last commit failed: %w", err))
-	}
-	m.leave()
-	m.workers.Wait()
+	m.end()
 	running.Wait()
 	close(m.done)
 }
 
-func (m *member) leave() {
-	timer := time.AfterFunc(requestTimeout+m.DrainTimeout, m.disconnect)
-	defer timer.Stop()
-	if err := m.client.LeaveGroupContext(m.connected); err != nil {
-		m.Logger.Warn("could not leave the group, which will wait for the session to time out", "error", err)
-	}
-	m.client.Close()
-	// Close leaves again on a goroutine, and then polls, which can block that goroutine.
-	m.client.AllowRebalance()
+func (m *member) end() {
 	m.disconnect()
+	m.workers.Wait()
 	m.warnings.summarise()
 }
 
 // fail stops the member, and keeps the first reason.
 func (m *member) fail(err error) {
-	m.mu.Lock()
-	first := m.err == nil
-	if first {
-		m.err = fmt.Errorf("kafka: group %q: %w", m.Group, err)
-	}
-	m.mu.Unlock()
-	if first {
+	if m.failure.CompareAndSwap(nil, new(fmt.Errorf("kafka: group %q: %w", m.Group, err))) {
 		m.Logger.Error("consumer is stopping", "error", err)
 		m.stopWithinDrainTimeout()
 	}
@@ -180,7 +147,8 @@ func (m *member) shutdown(ctx context.Context) error {
 		return m.cause()
 	}
 	m.abandon()
-	m.disconnectAfterGrace()
+	sleep(m.connected, grace)
+	m.disconnect()
 	select {
 	case <-m.done:
 	case <-time.After(grace): // A user's function is holding it up.
@@ -188,16 +156,4 @@ func (m *member) shutdown(ctx context.Context) error {
 	return errors.Join(ctx.Err(), m.cause())
 }
 
-func (m *member) disconnectAfterGrace() {
-	select {
-	case <-m.connected.Done():
-	case <-time.After(grace):
-		m.disconnect()
-	}
-}
-
-func (m *member) cause() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.err
-}
+func (m *member) cause() error { return valueOf(&m.failure) }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,6 +47,15 @@ func ruleOf(o kgo.Offset) startRule {
 	return rule
 }
 
+// resetRuleOf is the rule of a reset offset, for a partition of which nothing has been read.
+func resetRuleOf(o kgo.Offset) startRule {
+	rule := ruleOf(o)
+	if rule.lookback != nil && o == kgo.RewindOffset(*rule.lookback) {
+		return startRule{at: logStart} // There is no last record to rewind from.
+	}
+	return rule
+}
+
 // exactOffset returns o as a position, if it names one whatever the log holds.
 func exactOffset(o kgo.Offset) (at kgo.EpochOffset, ok bool) {
 	rule := ruleOf(o)
@@ -60,17 +70,17 @@ func neverResets(o kgo.Offset) bool { return o.AtCommitted().AtStart() == o.AtSt
 
 // resolve finds the offsets that rules mean just now, as the client would. It
 // returns those that it found, and an error unless that is all of them.
-func (m *member) resolve(ctx context.Context, rules map[partitionID]startRule) (map[partitionID]int64, error) {
+func (c *connection) resolve(ctx context.Context, rules map[partitionID]startRule) (map[partitionID]int64, error) {
 	var failure error
 	rules = maps.Clone(rules) // A partition is dropped at the first question that gets no answer.
-	ask := func(question func(partitionID, startRule) (timestamp int64, applies bool)) map[partitionID]listedOffset {
+	ask := func(question func(partitionID, startRule) (timestamp int64, applies bool)) map[partitionID]kadm.ListedOffset {
 		timestamps := map[partitionID]int64{}
 		for id, rule := range rules {
 			if timestamp, applies := question(id, rule); applies {
 				timestamps[id] = timestamp
 			}
 		}
-		answers, err := m.listOffsets(ctx, timestamps)
+		answers, err := c.listOffsets(ctx, timestamps)
 		failure = cmp.Or(failure, err)
 		for id := range timestamps {
 			if _, answered := answers[id]; !answered {
@@ -87,7 +97,7 @@ func (m *member) resolve(ctx context.Context, rules map[partitionID]startRule) (
 		if rule.lookback == nil {
 			return rule.at, rule.byTime
 		}
-		from := newest[id].timestamp
+		from := newest[id].Timestamp
 		if from < 0 {
 			from = time.Now().UnixMilli()
 		}
@@ -96,11 +106,11 @@ func (m *member) resolve(ctx context.Context, rules map[partitionID]startRule) (
 
 	offsets := map[partitionID]int64{}
 	for id, rule := range rules {
-		start, end := starts[id].offset, ends[id].offset
+		start, end := starts[id].Offset, ends[id].Offset
 		offset := rule.at + rule.relative
 		switch found, byTime := timed[id]; {
-		case byTime && found.offset >= 0:
-			offset = found.offset
+		case byTime && found.Offset >= 0:
+			offset = found.Offset
 		case byTime:
 			offset = end
 		case rule.at == logStart:
@@ -113,40 +123,38 @@ func (m *member) resolve(ctx context.Context, rules map[partitionID]startRule) (
 	return offsets, failure
 }
 
-// A listedOffset has -1 for what the broker did not find.
-type listedOffset struct{ offset, timestamp int64 }
-
 // listOffsets returns the answers that it got, and an error unless that is all of them.
-func (m *member) listOffsets(ctx context.Context, timestamps map[partitionID]int64) (map[partitionID]listedOffset, error) {
+// Unlike kadm it asks only about the given partitions, so that no other can hold it up.
+func (c *connection) listOffsets(ctx context.Context, timestamps map[partitionID]int64) (map[partitionID]kadm.ListedOffset, error) {
 	if len(timestamps) == 0 {
 		return nil, nil
 	}
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = option[int8](c.client, kgo.FetchIsolationLevel)
 	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
 	for id, timestamp := range timestamps {
 		p := kmsg.NewListOffsetsRequestTopicPartition()
 		p.Partition, p.Timestamp = id.number, timestamp
 		byTopic[id.topic] = append(byTopic[id.topic], p)
 	}
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel, _ = m.client.OptValue(kgo.FetchIsolationLevel).(int8)
 	for topic, partitions := range byTopic {
 		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: partitions})
 	}
-	response, err := request.RequestWith(ctx, m.client)
+	response, err := request.RequestWith(ctx, c.client)
 	if response == nil {
 		return nil, err
 	}
-	answers := map[partitionID]listedOffset{}
+	answers := map[partitionID]kadm.ListedOffset{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			id := partitionID{topic.Topic, p.Partition}
 			switch refusal := kerr.ErrorForCode(p.ErrorCode); {
 			case refusal != nil:
-				err = cmp.Or(err, fmt.Errorf("topic %q, partition %d: %w", id.topic, id.number, refusal))
+				err = cmp.Or(err, fmt.Errorf("%v: %w", id, refusal))
 			case timestamps[id] == newestRecord && response.Version < 7: // It was taken for an ordinary timestamp.
-				answers[id] = listedOffset{-1, -1}
+				answers[id] = kadm.ListedOffset{Timestamp: -1}
 			default:
-				answers[id] = listedOffset{p.Offset, p.Timestamp}
+				answers[id] = kadm.ListedOffset{Offset: p.Offset, Timestamp: p.Timestamp}
 			}
 		}
 	}
@@ -154,38 +162,4 @@ func (m *member) listOffsets(ctx context.Context, timestamps map[partitionID]int
 		err = errors.New("the broker did not answer for every partition")
 	}
 	return answers, err
-}
-
-// stillInLog reports, for each partition, whether its log still has all that a reader
-// saw who got as far as read. It does not if a broker has lost data since then, and so
-// might have given the same offsets to other records. No answer counts as no.
-func (m *member) stillInLog(ctx context.Context, read map[partitionID]kgo.EpochOffset) map[partitionID]bool {
-	intact := map[partitionID]bool{}
-	byTopic := map[string][]kmsg.OffsetForLeaderEpochRequestTopicPartition{}
-	for id, at := range read {
-		if intact[id] = at.Epoch < 0; !intact[id] { // A broker that has no epochs cannot be asked.
-			p := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
-			p.Partition, p.LeaderEpoch = id.number, at.Epoch
-			byTopic[id.topic] = append(byTopic[id.topic], p)
-		}
-	}
-	if len(byTopic) == 0 {
-		return intact
-	}
-	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	request.ReplicaID = -1
-	for topic, partitions := range byTopic {
-		request.Topics = append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: topic, Partitions: partitions})
-	}
-	response, _ := request.RequestWith(ctx, m.client) // It has the answers of the brokers that gave one.
-	if response == nil {
-		return intact
-	}
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			id := partitionID{topic.Topic, p.Partition}
-			intact[id] = p.ErrorCode == 0 && p.LeaderEpoch == read[id].Epoch && p.EndOffset >= read[id].Offset
-		}
-	}
-	return intact
 }

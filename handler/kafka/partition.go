@@ -15,13 +15,17 @@ type partitionID struct {
 	number int32
 }
 
+func (id partitionID) String() string {
+	return fmt.Sprintf("topic %q, partition %d", id.topic, id.number)
+}
+
 func (id partitionID) asMap() map[string][]int32 { return map[string][]int32{id.topic: {id.number}} }
 
 // A partition is one assignment of a Kafka partition. If that is revoked and comes
 // back it gets a new one, which is why late results change nothing.
 type partition struct {
 	partitionID
-	member  *member
+	conn    *connection
 	records *sink.Sink[*delivery] // has no limit of its own, as the member has
 	cancel  context.CancelCauseFunc
 	closing chan struct{} // closed once it takes no more records
@@ -33,8 +37,11 @@ type partition struct {
 	held      load          // taken from the backlog, and not finished
 	progress  progress
 	committed commit
+	topicID   topicID   // of the topic that its offsets are in
 	movedAt   time.Time // when it was last seen to have no reason to be reported as stuck
 	started   bool      // the client has been told where to read it from
+	leftOut   bool      // the client could not be, and will not read it
+	unsaved   bool      // a restart would start elsewhere, so nothing is taken until it has been committed
 	paused    bool
 	dropped   bool
 	deleted   bool // its topic was, so its offsets must not be committed
@@ -59,9 +66,10 @@ func (p *partition) takeLocked(free *room, taken []*delivery) []*delivery {
 		case r.Attrs.IsControl() || p.progress.isDone(r):
 			p.progress.pass(r)
 		case free.allows(p.held):
-			free.grow(p.held, size)
-			p.held.add(size, +1)
-			taken = append(taken, &delivery{record: r, partition: p, claim: p.progress.take(r), size: size})
+			d := &delivery{record: r, partition: p, claim: p.progress.take(r), size: load{1, size.bytes + workBytes}}
+			free.grow(p.held, d.size)
+			p.held.add(d.size, +1)
+			taken = append(taken, d)
 		default:
 			return taken
 		}
@@ -75,9 +83,9 @@ func (p *partition) takeLocked(free *room, taken []*delivery) []*delivery {
 func (p *partition) setPausedLocked(paused bool) {
 	switch {
 	case paused && !p.paused:
-		p.member.client.PauseFetchPartitions(p.asMap())
+		p.conn.client.PauseFetchPartitions(p.asMap())
 	case !paused && p.paused:
-		p.member.client.ResumeFetchPartitions(p.asMap())
+		p.conn.client.ResumeFetchPartitions(p.asMap())
 	}
 	p.paused = paused
 }
@@ -85,8 +93,8 @@ func (p *partition) setPausedLocked(paused bool) {
 // freeLocked gives back room that the partition held.
 func (p *partition) freeLocked(size load) {
 	p.held.add(size, -1)
-	if p.member.crowded {
-		p.member.wake()
+	if p.conn.crowded {
+		signal(p.conn.mayAdmit)
 	}
 	p.noteIfDrainedLocked()
 }
@@ -100,20 +108,20 @@ func (p *partition) noteIfDrainedLocked() {
 // close leaves the backlog to the next owner, and ends the partition's Flux, which
 // makes a handler flush.
 func (p *partition) close() {
-	p.member.mu.Lock()
+	p.conn.mu.Lock()
 	if !isClosed(p.closing) {
 		close(p.closing)
 		p.backlog, p.waiting = nil, load{}
 		p.setPausedLocked(false) // A pause would outlast the assignment.
 		p.noteIfDrainedLocked()
 	}
-	p.member.mu.Unlock()
+	p.conn.mu.Unlock()
 	p.records.Complete()
 }
 
 // drop abandons the partition's work, and fixes what it may commit.
 func (p *partition) drop(cause error) {
-	m := p.member
+	m := p.conn
 	m.mu.Lock()
 	unfinished := p.held
 	p.dropped, p.backlog, p.waiting = true, nil, load{}
@@ -129,16 +137,16 @@ func (p *partition) drop(cause error) {
 
 // setKey names the records that this one must be handled in order with.
 func (d *delivery) setKey(key string) {
-	d.partition.member.mu.Lock()
-	defer d.partition.member.mu.Unlock()
+	d.partition.conn.mu.Lock()
+	defer d.partition.conn.mu.Unlock()
 	d.partition.progress.setKey(d.claim, key)
 }
 
 // setKeyUnknown is for a record that could not be decoded. A mended program might find
 // any key in it, so until it is settled no later record is listed as done.
 func (d *delivery) setKeyUnknown() {
-	d.partition.member.mu.Lock()
-	defer d.partition.member.mu.Unlock()
+	d.partition.conn.mu.Lock()
+	defer d.partition.conn.mu.Unlock()
 	d.claim.endsList = true
 }
 
@@ -155,8 +163,8 @@ func (d *delivery) release() { d.finish(func(*progress) {}) }
 
 func (d *delivery) finish(note func(*progress)) {
 	p := d.partition
-	p.member.mu.Lock()
-	defer p.member.mu.Unlock()
+	p.conn.mu.Lock()
+	defer p.conn.mu.Unlock()
 	if d.finished || p.dropped {
 		return
 	}
@@ -166,13 +174,13 @@ func (d *delivery) finish(note func(*progress)) {
 }
 
 func (d *delivery) dropped() bool {
-	d.partition.member.mu.Lock()
-	defer d.partition.member.mu.Unlock()
+	d.partition.conn.mu.Lock()
+	defer d.partition.conn.mu.Unlock()
 	return d.partition.dropped
 }
 
 func (d *delivery) String() string {
-	return fmt.Sprintf("topic %q, partition %d, offset %d", d.partition.topic, d.partition.number, d.record.Offset)
+	return fmt.Sprintf("%v, offset %d", d.partition.partitionID, d.record.Offset)
 }
 
 func isClosed(ch <-chan struct{}) bool {

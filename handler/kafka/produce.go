@@ -34,8 +34,8 @@ type Destination[T any] struct {
 // MaxBufferedRecords and MaxBufferedBytes are the limits.
 //
 // Termination: the first error from values, Encode or a write ends the subscription,
-// and is returned once the writes under way are over. If ctx ends, Produce returns at
-// once. The writes under way then go on in the client, since cancelling one would also
+// and is returned once the writes under way are over. If ctx ends, Produce does not
+// wait for them. They go on in the client, since cancelling one would also
 // fail those that other callers have made to its partition.
 //
 // Reactor: reactor-kafka's KafkaSender.send.
@@ -56,18 +56,7 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 		}
 	}
 
-	// The client blocks while its buffer is full. Only the write's own context could
-	// interrupt that, so another goroutine does the waiting.
-	writing := context.WithoutCancel(ctx)
-	writes, buffered := make(chan func(), 1), make(chan struct{}, 1)
-	defer close(writes)
-	go func() {
-		for write := range writes {
-			write()
-			buffered <- struct{}{}
-		}
-	}()
-
+	buffered := make(chan struct{}, 1)
 	open.Add(1)
 	for value, err := range values.All(reading) {
 		var record *kgo.Record
@@ -79,9 +68,10 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 			break
 		}
 		open.Add(1)
-		writes <- func() {
-			to.Client.Produce(writing, record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
-		}
+		go func() { // The client blocks while its buffer is full, and only the write's own context could interrupt that.
+			to.Client.Produce(context.WithoutCancel(ctx), record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
+			buffered <- struct{}{}
+		}()
 		select {
 		case <-buffered:
 		case <-ctx.Done():

@@ -2,12 +2,13 @@ package kafka
 
 import (
 	"container/list"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// maxClaims is the number of claims past which settled ones are no longer kept one
-// by one. A commit could not list them all in any case.
+// maxClaims is the number of claims past which settled ones are no longer kept one by
+// one, and likewise of superseded records. A commit could not list them all in any case.
 const maxClaims = 20_000
 
 // progress works out what one partition may commit: the offset to read next after a
@@ -20,6 +21,7 @@ type progress struct {
 	next      kgo.EpochOffset   // just past the last record read, or else where reading starts
 	known     bool              // next has been set
 	inherited doneList          // what the partition's previous owner had finished
+	replaced  int               // how many offsets the claims' replaced slices have
 }
 
 // A claim stands for a record that must be handled again after a crash. That is a
@@ -30,8 +32,9 @@ type claim struct {
 	offset   int64
 	from     kgo.EpochOffset // of the oldest record that is settled when this one is
 	heir     *claim          // of the record that superseded this one
+	replaced []int64         // the records that it has superseded, until it is settled
 	settled  bool
-	endsList bool // while it is open, no later record is listed as done
+	endsList bool // while it is open, no record after from is listed as done
 
 	key          string
 	older, newer *claim // the neighbouring open claims with that key
@@ -90,7 +93,8 @@ func (p *progress) setKey(c *claim, key string) {
 }
 
 func (p *progress) settle(c *claim) {
-	c.settled = true
+	p.replaced -= len(c.replaced)
+	c.settled, c.replaced = true, nil
 	switch {
 	case c.older == nil:
 		p.remove(c)
@@ -103,6 +107,9 @@ func (p *progress) settle(c *claim) {
 // supersede makes old settle when heir does, and leaves one claim for a burst of any
 // length. Outcomes are reported from any goroutine, so heir may have been settled or
 // superseded already.
+//
+// Until then old is not listed as done. The next owner might never see heir, if it is
+// compacted away, lost, or aborted, and the key would be left at an event before old.
 func (p *progress) supersede(old, heir *claim) {
 	for heir.heir != nil {
 		heir = heir.heir
@@ -110,7 +117,15 @@ func (p *progress) supersede(old, heir *claim) {
 	if old.from.Offset < heir.from.Offset {
 		heir.from = old.from
 	}
-	old.heir = heir
+	switch p.replaced -= len(old.replaced); {
+	case heir.settled:
+	case old.endsList || p.replaced+len(old.replaced) >= maxClaims:
+		heir.endsList = true
+	default:
+		p.replaced += len(old.replaced) + 1
+		heir.replaced = append(append(old.replaced, old.offset), heir.replaced...)
+	}
+	old.heir, old.replaced = heir, nil
 	p.remove(old)
 }
 
@@ -156,22 +171,29 @@ func (p *progress) position() (at kgo.EpochOffset, known bool) {
 	return at, p.known
 }
 
-// doneAfter lists the offsets that have no claim, from the position at onwards.
+// doneAfter lists the offsets that no claim stands for, from the position at onwards.
 func (p *progress) doneAfter(at kgo.EpochOffset) doneList {
 	done := doneList{at: at, read: p.next}
 	if p.inherited.read.Offset > p.next.Offset {
 		done.read = p.inherited.read
 	}
-	from := at.Offset
+	var open []int64
+	end := p.next.Offset
 	for c := range p.claims {
-		if done.add(from, c.offset); c.endsList {
-			return done
+		if open = append(append(open, c.offset), c.replaced...); c.endsList {
+			end = min(end, c.offset, c.from.Offset)
 		}
-		from = max(from, c.offset+1)
 	}
-	done.add(from, p.next.Offset)
-	for _, s := range p.inherited.spans {
-		done.add(max(s.from, p.next.Offset), s.to)
+	slices.Sort(open)
+	from := at.Offset
+	for _, offset := range open {
+		done.add(from, min(offset, end))
+		from = max(from, offset+1)
+	}
+	if done.add(from, end); end == p.next.Offset {
+		for _, s := range p.inherited.spans {
+			done.add(max(s.from, end), s.to)
+		}
 	}
 	return done
 }

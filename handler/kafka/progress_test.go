@@ -62,22 +62,23 @@ func TestProgressAgreesWithItsDefinition(t *testing.T) {
 type modelLog struct {
 	random   *rand.Rand
 	keys     []string
-	finished []bool         // handled, dead-lettered or superseded, by any owner
+	finished []bool         // handled or dead-lettered by any owner, or superseded by one that then was
 	state    map[string]int // the record that each key was last handled at
 	commit   commit
 }
 
 type modelEvent struct {
-	index  int
-	claim  *claim
-	failed bool // its dead letter is being written
+	index      int
+	claim      *claim
+	failed     bool // its dead letter is being written
+	superseded []int
 }
 
 // own runs one owner. If crash is false, it fails nothing and runs to the end.
 func (l *modelLog) own(t *testing.T, crash bool) {
 	var p progress
-	inherited, _ := parseDoneList(l.commit.metadata)
-	p.begin(l.commit.at, inherited)
+	inherited, _ := parseMetadata(l.commit.metadata)
+	p.begin(l.commit.at, inherited.doneList)
 	var pending []*modelEvent
 	next := int(l.commit.at.Offset)
 	for next < len(l.keys) || len(pending) > 0 {
@@ -86,7 +87,7 @@ func (l *modelLog) own(t *testing.T, crash bool) {
 			return
 		case step < 5:
 			at, _ := p.position()
-			done := p.doneAfter(at)
+			done := metadata{doneList: p.doneAfter(at)}
 			l.commit = commit{at, done.encode(28 + l.random.IntN(20))}
 		case step < 13 && next < len(l.keys):
 			if r := (&kgo.Record{Offset: int64(next)}); p.isDone(r) {
@@ -114,7 +115,10 @@ func (l *modelLog) advance(p *progress, pending []*modelEvent, mayFail bool) []*
 	case e.failed:
 		p.settle(e.claim)
 	case heir >= 0 && l.random.IntN(2) == 0:
-		p.supersede(e.claim, pending[i+1+heir].claim)
+		heir := pending[i+1+heir]
+		p.supersede(e.claim, heir.claim)
+		heir.superseded = slices.Concat(heir.superseded, e.superseded, []int{e.index})
+		return slices.Delete(pending, i, i+1)
 	case slices.ContainsFunc(pending[:i], waitsToo):
 		return pending
 	default:
@@ -124,7 +128,9 @@ func (l *modelLog) advance(p *progress, pending []*modelEvent, mayFail bool) []*
 		}
 		p.settle(e.claim)
 	}
-	l.finished[e.index] = true
+	for _, index := range append(e.superseded, e.index) {
+		l.finished[index] = true
+	}
 	return slices.Delete(pending, i, i+1)
 }
 
@@ -171,6 +177,26 @@ func TestRecordsSettledBehindOneOfTheirKeyTakeBoundedMemory(t *testing.T) {
 	assert.Equal(t, []span{{1, 3 + n}}, spansOf(&p))
 }
 
+func TestSupersededRecordsAreListedOnlyOnceTheirReplacementIsSettled(t *testing.T) {
+	for n, want := range map[int64][]span{3: {{1, 2}, {5, 6}}, 2 * maxClaims: {{1, 2}}} {
+		var p progress
+		p.take(&kgo.Record{Offset: 0})
+		p.settle(p.take(&kgo.Record{Offset: 1}))
+		last := p.take(&kgo.Record{Offset: 2})
+		for i := range n - 1 {
+			heir := p.take(&kgo.Record{Offset: 3 + i})
+			p.supersede(last, heir)
+			last = heir
+		}
+		p.settle(p.take(&kgo.Record{Offset: 2 + n}))
+		assert.Equal(t, want, spansOf(&p))
+		assert.LessOrEqual(t, len(last.replaced), maxClaims)
+		p.settle(last)
+		assert.Equal(t, []span{{1, 3 + n}}, spansOf(&p))
+		assert.Zero(t, p.replaced)
+	}
+}
+
 func TestRecordThatTookALostOffsetIsNotSkipped(t *testing.T) {
 	var p progress
 	at := kgo.EpochOffset{Epoch: 1}
@@ -210,10 +236,10 @@ func TestStuckRecordIsLogged(t *testing.T) {
 	var log strings.Builder
 	m := newMember(t.Context(), Source{Group: "g", Logger: slog.New(slog.NewTextHandler(&log, nil))}, role{})
 	defer m.disconnect()
-	p := &partition{partitionID: partitionID{"t", 3}, member: m, backlog: []*kgo.Record{{Offset: 7}}}
+	p := &partition{partitionID: partitionID{"t", 3}, conn: &connection{member: m}, backlog: []*kgo.Record{{Offset: 7}}}
 	m.partitions[p.partitionID] = p
-	m.takeWhatFits()
-	p.committed = m.uncommitted(0)[p.partitionID]
+	m.takeWhatFits(false)
+	p.committed = m.uncommitted(m.all())[p.partitionID]
 	m.reportStuck(time.Now())
 	assert.Empty(t, log.String())
 	m.reportStuck(time.Now().Add(stuckAfter))

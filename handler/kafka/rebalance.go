@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -19,26 +18,27 @@ var (
 	errLost    = errors.New("kafka: the partition was lost")
 )
 
-func (m *member) onAssigned(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (c *connection) onAssigned(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
+	signal(c.doubts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for topic, numbers := range assigned {
 		for _, number := range numbers {
-			m.openLocked(partitionID{topic, number})
+			c.openLocked(partitionID{topic, number})
 		}
 	}
 }
 
 // openLocked starts the work of a partition that the member does not have yet.
-func (m *member) openLocked(id partitionID) {
-	// Once fetching has ended, nothing more will be read, and run may have listed the partitions.
-	if m.partitions[id] != nil || m.fetching.Err() != nil {
+func (c *connection) openLocked(id partitionID) {
+	// Once reading has ended, serve may have listed the partitions.
+	if c.partitions[id] != nil || c.reading.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithCancelCause(m.connected)
+	ctx, cancel := context.WithCancelCause(c.connected)
 	p := &partition{
 		partitionID: id,
-		member:      m,
+		conn:        c,
 		records:     sink.NewUnicast[*delivery](math.MaxInt),
 		cancel:      cancel,
 		closing:     make(chan struct{}),
@@ -46,44 +46,43 @@ func (m *member) openLocked(id partitionID) {
 		committed:   noCommit(),
 		movedAt:     time.Now(),
 	}
-	m.partitions[id] = p
-	m.workers.Go(func() {
-		if err := m.work(ctx, p); err != nil && ctx.Err() == nil {
-			m.fail(fmt.Errorf("topic %q, partition %d: %w", id.topic, id.number, err))
+	c.partitions[id] = p
+	c.workers.Go(func() {
+		if err := c.work(ctx, p); err != nil && ctx.Err() == nil {
+			c.fail(fmt.Errorf("%v: %w", id, err))
 		}
 	})
 }
 
 // onRevoked holds up the rebalance while the partitions finish and commit.
-func (m *member) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-	partitions := m.find(revoked)
-	if len(partitions) == 0 {
-		return
-	}
-	m.closeAndDrain(partitions, errRevoked)
-	if err := m.commit(partitions, requestTimeout); err != nil {
-		m.Logger.Warn("could not commit revoked partitions, so some records will be read again", "error", err)
+func (c *connection) onRevoked(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+	if partitions := c.where(func(p *partition) bool { return slices.Contains(revoked[p.topic], p.number) }); len(partitions) > 0 {
+		c.handOver(partitions, errRevoked)
 	}
 }
 
 // onLost commits nothing, as the partitions may have another owner already.
-func (m *member) onLost(_ context.Context, _ *kgo.Client, _ map[string][]int32) {
-	partitions := m.all() // A member loses all of its partitions or none.
-	m.forget(partitions)
+func (c *connection) onLost(_ context.Context, _ *kgo.Client, _ map[string][]int32) {
+	partitions := c.all() // A member loses all of its partitions or none.
+	c.forget(partitions)
 	for _, p := range partitions {
 		p.drop(errLost)
 	}
-	m.awaitCommit() // It must not go out under the next generation.
+	c.awaitCommit() // It must not go out under the next generation.
 }
 
-// closeAndDrain gives partitions DrainTimeout to finish the records that they have taken.
-func (m *member) closeAndDrain(partitions []*partition, why error) {
+// handOver gives partitions DrainTimeout to finish the records that they have taken,
+// and commits them for their next owner.
+func (c *connection) handOver(partitions []*partition, why error) {
 	for _, p := range partitions {
 		p.close()
 	}
-	ctx, cancel := context.WithTimeout(m.draining, m.DrainTimeout)
+	ctx, cancel := context.WithTimeout(c.draining, c.DrainTimeout)
 	defer cancel()
 	drain(ctx, partitions, why)
+	if err := c.commitLast(partitions, requestTimeout); err != nil {
+		c.Logger.Warn("could not commit revoked partitions, so some records will be read again", "error", err)
+	}
 }
 
 // drain gives closed partitions until ctx ends to finish. A rebalance and a shutdown
@@ -98,20 +97,15 @@ func drain(ctx context.Context, partitions []*partition, why error) {
 	}
 }
 
-func (m *member) all() []*partition {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Values(m.partitions))
-}
+func (m *member) all() []*partition { return m.where(func(*partition) bool { return true }) }
 
-func (m *member) find(ids map[string][]int32) (found []*partition) {
+// where returns the partitions for which keep, called under the lock, is true.
+func (m *member) where(keep func(*partition) bool) (found []*partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for topic, numbers := range ids {
-		for _, number := range numbers {
-			if p := m.partitions[partitionID{topic, number}]; p != nil {
-				found = append(found, p)
-			}
+	for _, p := range m.partitions {
+		if keep(p) {
+			found = append(found, p)
 		}
 	}
 	return found
@@ -126,5 +120,5 @@ func (m *member) forget(partitions []*partition) {
 			delete(m.partitions, p.partitionID)
 		}
 	}
-	m.wake() // The others' shares have grown.
+	signal(m.mayAdmit) // The others' shares have grown.
 }

@@ -30,22 +30,17 @@ func (r Record) Ack() { r.delivery.settle() }
 // A Receiver reads as a member of a consumer group, for a pipeline with no handler.
 // Its methods are safe from any goroutine.
 type Receiver struct {
-	origin *origin // It is a pointer so that a Receiver stays comparable.
+	ctx    context.Context //nolint:containedctx // Every session has its values.
+	source Source
 
 	mu       sync.Mutex
 	current  *session
 	shutDown bool
 }
 
-// An origin is what NewReceiver was given, from which every session starts.
-type origin struct {
-	ctx    context.Context //nolint:containedctx // It is an argument kept for later.
-	source Source
-}
-
-func (o *origin) newSession() *session {
+func (r *Receiver) newSession() *session {
 	s := &session{records: make(chan Record)}
-	s.member = newMember(o.ctx, o.source, role{work: s.work})
+	s.member = newMember(r.ctx, r.source, role{work: s.work})
 	return s
 }
 
@@ -64,17 +59,18 @@ func NewReceiver(ctx context.Context, source Source) (*Receiver, error) {
 	if err := source.validate(); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	r := &Receiver{origin: &origin{ctx, source}}
-	r.current = r.origin.newSession()
-	if err := r.current.member.connect(ctx); err != nil {
+	r := &Receiver{ctx: ctx, source: source}
+	r.current = r.newSession()
+	conn, err := r.current.member.connect(ctx)
+	if err != nil {
 		return nil, err
 	}
-	go r.current.run()
+	go r.current.run(conn)
 	return r, nil
 }
 
-func (s *session) run() {
-	s.member.run(func() {
+func (s *session) run(conn *connection) {
+	s.member.run(conn, func() {
 		<-s.member.flushed
 		s.member.workers.Wait()
 		close(s.records)
@@ -87,15 +83,13 @@ func (s *session) runAfter(previous *session) {
 	previous.member.abandon()
 	<-previous.member.done
 	m := s.member
-	err := m.connect(m.fetching)
+	conn, err := m.connect(m.fetching)
 	if err == nil {
-		s.run()
+		s.run(conn)
 		return
 	}
 	if !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) { // A Shutdown or a cancel is no failure.
-		m.mu.Lock()
-		m.err = err
-		m.mu.Unlock()
+		m.failure.Store(&err)
 	}
 	close(s.records)
 	close(m.done)
@@ -157,7 +151,7 @@ func (r *Receiver) subscribe() (*session, error) {
 			return nil, errSecondSubscriber
 		}
 		if !r.shutDown {
-			r.current = r.origin.newSession()
+			r.current = r.newSession()
 			go r.current.runAfter(previous)
 		}
 	}

@@ -190,7 +190,9 @@ func TestReceiverReadsEverythingFromItsCommit(t *testing.T) {
 	got, err := c.newReceiver(c.source()).Flux().Transform(operators.Take[kafka.Record](2)).Collect(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, "b", string(got[1].Key))
-	assert.Regexp(t, "^kgo-", c.stored(t).Metadata, "the member ID replaces a list that no longer holds")
+	eventually(t, func(t *assert.CollectT) {
+		assert.Regexp(t, `^sluice 2 \S+ 0 0 \S+$`, c.stored(t).Metadata, "the list no longer holds")
+	})
 }
 
 type recordPool struct{ returned atomic.Int64 }

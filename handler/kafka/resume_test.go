@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"hash/crc32"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -31,10 +33,40 @@ func leaveFirstUnfinished(c *cluster, pairs ...string) {
 func TestFinishedRecordsAreNotHandledAgain(t *testing.T) {
 	c := newCluster(t, 1)
 	leaveFirstUnfinished(c, numbered("k", 999, "")...)
-	assert.Regexp(t, `^sluice 1 0 0 1000 0 AecH [0-9a-f]{8}$`, c.stored(t).Metadata)
+	assert.Regexp(t, `^sluice 2 \S{22} 0 0 1000 0 AecH [0-9a-f]{8}$`, c.stored(t).Metadata)
 	c.send(0, "b=new")
 	assert.ElementsMatch(t, []string{"a=slow", "b=new"}, c.restart(nil, 1001))
-	assert.Regexp(t, "^kgo-", c.stored(t).Metadata, "the member ID replaces the list")
+	topics, err := c.admin.ListTopics(t.Context(), c.topic)
+	require.NoError(t, err)
+	id := topics[c.topic].ID
+	assert.Equal(t, withChecksum("sluice 2 "+base64.RawURLEncoding.EncodeToString(id[:])+" 1001 0"), c.stored(t).Metadata)
+}
+
+func withChecksum(text string) string {
+	return fmt.Sprintf("%s %08x", text, crc32.ChecksumIEEE([]byte(text)))
+}
+
+func TestCommitsOfEarlierReleasesResume(t *testing.T) {
+	for metadata, want := range map[string][]string{
+		"kgo-6f1c2a9e-0d3b-4c55-9a41-7be0c1d2e3f4": {"k1=", "k2=", "k3=", "k4="},
+		"sluice 1 1 0 4 0 AQI 4325a05e":            {"k1=", "k4="},
+	} {
+		t.Run(metadata, func(t *testing.T) {
+			c := newCluster(t, 1)
+			c.send(0, numbered("k", 5, "")...)
+			c.store(kadm.Offset{At: 1, LeaderEpoch: 0, Metadata: metadata})
+			assert.ElementsMatch(t, want, c.restart(withOptions(atEnd()), 5))
+		})
+	}
+}
+
+func TestBrokerWithNoTopicIDsGetsVersion1(t *testing.T) {
+	c := newCluster(t, 1)
+	c.send(0, "a=slow", "b=1")
+	r := c.newRig(noTopicIDs()).start()
+	assert.Equal(t, withChecksum("sluice 1 0 0 2 0 AQE"), c.awaitList("AQE").Metadata)
+	r.abandon()
+	assert.Equal(t, []string{"a=slow"}, c.restart(withOptions(noTopicIDs()), 2))
 }
 
 func TestListOutlivesAnOwnerThatDidNotReadToItsEnd(t *testing.T) {
@@ -65,17 +97,22 @@ func TestFinishedRecordsAreNotHandledAgainAfterARebalance(t *testing.T) {
 	r.awaitCalls("a=slow", "b=1", "a=slow", "c=1")
 }
 
-func TestUnfinishedReplacementIsHandledAfterARestart(t *testing.T) {
+func TestSupersededRecordIsHandledIfItsReplacementIsAborted(t *testing.T) {
 	c := newCluster(t, 1)
-	r := c.newRig()
+	c.send(0, "a=slow", "k=1", "b=1")
+	producer := c.newClient(kgo.TransactionalID(c.group))
+	require.NoError(t, producer.BeginTransaction())
+	require.NoError(t, producer.ProduceSync(t.Context(), records(c.topic, 0, "k=slow")...).FirstErr())
+	c.send(0, "c=1")
+	r := c.newRig(kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
 	r.cfg.Handler.Properties.DebounceTime = time.Hour
-	c.send(0, "k=1", "b=1", "k=2", "k=slow", "c=1")
-	r.start().awaitAccepted(5)
+	r.start().awaitOutcome(handler.Superseded, "k=1 by k=slow")
+	r.awaitAccepted(5)
 	r.stopInBackground()
 	r.awaitFinished("b=1", "c=1")
 	r.abandon()
-	c.assertCommitted(0)
-	assert.Equal(t, []string{"k=slow"}, c.restart(nil, 5))
+	require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
+	assert.ElementsMatch(t, []string{"a=slow", "k=1"}, c.restart(nil, 6))
 }
 
 func TestKeyEndsAtItsLastEventThoughAnOlderOneIsReadAgain(t *testing.T) {
@@ -109,7 +146,7 @@ func TestMetadataThatDoesNotBelongIsIgnored(t *testing.T) {
 		"none":                       func(o *kadm.Offset) { o.Metadata = "" },
 		"damaged":                    func(o *kadm.Offset) { o.Metadata = strings.Replace(o.Metadata, " AQI ", " AQE ", 1) },
 		"cut short":                  func(o *kadm.Offset) { o.Metadata = o.Metadata[:len(o.Metadata)-1] },
-		"a later version":            func(o *kadm.Offset) { o.Metadata = strings.Replace(o.Metadata, "sluice 1", "sluice 2", 1) },
+		"a later version":            func(o *kadm.Offset) { o.Metadata = withChecksum("sluice 3" + o.Metadata[8:len(o.Metadata)-9]) },
 		"another epoch":              func(o *kadm.Offset) { o.LeaderEpoch = -1 },
 		"another offset":             func(o *kadm.Offset) { o.At = 1 },
 	} {
@@ -137,8 +174,7 @@ func TestListIsIgnoredIfTheBrokerLostWhatItsWriterHadRead(t *testing.T) {
 	c := newCluster(t, 1)
 	leaveFirstUnfinished(c, "b=1", "c=1")
 	commit := c.stored(t)
-	text := "sluice 1 0 0 9 0 AQI" // Its writer had read to offset 9.
-	commit.Metadata = fmt.Sprintf("%s %08x", text, crc32.ChecksumIEEE([]byte(text)))
+	commit.Metadata = withChecksum("sluice 1 0 0 9 0 AQI") // Its writer had read to offset 9.
 	c.store(commit)
 	var r *rig
 	assert.ElementsMatch(t, []string{"a=slow", "b=1", "c=1"}, c.restart(func(next *rig) { r = next }, 3))
@@ -195,7 +231,7 @@ func TestOffsetIsCommittedWithoutAListThatIsRefused(t *testing.T) {
 			}
 			refuseOver(100)
 			r := alternate(c, 200)
-			eventually(t, func(t *assert.CollectT) { assert.NotEmpty(t, c.stored(t).Metadata, "a shorter list is found") })
+			eventually(t, func(t *assert.CollectT) { assert.Greater(t, len(c.stored(t).Metadata), 60, "a shorter list is found") })
 			r.awaitLog("refused a list of finished records")
 			r.abandon()
 

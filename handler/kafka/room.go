@@ -2,13 +2,20 @@ package kafka
 
 import "github.com/twmb/franz-go/pkg/kgo"
 
+// These are what a record costs in memory, besides its key, value and headers.
+const (
+	recordBytes = 200  // a kgo.Record, and its place in a backlog
+	headerBytes = 48   // a kgo.RecordHeader
+	workBytes   = 2000 // once it is taken, all that Sluice keeps for an event with a key of its own
+)
+
 // load is an amount of records in memory.
 type load struct{ records, bytes int }
 
 func sizeOf(r *kgo.Record) load {
-	size := load{records: 1, bytes: len(r.Key) + len(r.Value)}
+	size := load{records: 1, bytes: recordBytes + len(r.Key) + len(r.Value)}
 	for _, h := range r.Headers {
-		size.bytes += len(h.Key) + len(h.Value)
+		size.bytes += headerBytes + len(h.Key) + len(h.Value)
 	}
 	return size
 }
@@ -59,6 +66,14 @@ func (r *room) hasEnough(held, waiting load) bool {
 	return waiting.records >= r.records.reserve || waiting.records > 0 && held.bytes+waiting.bytes >= r.bytes.reserve
 }
 
+// suspend stops or restarts the taking of records, and so the fetching.
+func (m *member) suspend(suspended bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.suspended = suspended
+	signal(m.mayAdmit)
+}
+
 // admitWhileFetching admits records that had to wait for room.
 func (m *member) admitWhileFetching() {
 	for {
@@ -66,28 +81,27 @@ func (m *member) admitWhileFetching() {
 		case <-m.fetching.Done():
 			return
 		case <-m.mayAdmit:
-			m.admit()
+			m.admit(false)
 		}
 	}
 }
 
-// admit hands fetched records to their partitions' work, as far as there is room.
-func (m *member) admit() {
+// admit hands fetched records to their partitions' work, as far as there is room. It
+// resumes the partitions that need more and, if mayPause, pauses those that have enough.
+// That is for when the client has nothing buffered, which a pause would throw away.
+func (m *member) admit(mayPause bool) {
 	m.admitting.Lock()
 	defer m.admitting.Unlock()
-	for _, d := range m.takeWhatFits() {
+	for _, d := range m.takeWhatFits(mayPause) {
 		if d.partition.records.TryEmit(d) != nil {
 			d.release() // The partition has just been closed, or its work has ended.
 		}
 	}
 }
 
-func (m *member) takeWhatFits() (taken []*delivery) {
+func (m *member) takeWhatFits(mayPause bool) (taken []*delivery) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.suspended {
-		return nil
-	}
 	n := len(m.partitions)
 	free := room{newAllotment(m.MaxRecords, n), newAllotment(m.MaxBytes, n)}
 	for _, p := range m.partitions {
@@ -95,16 +109,22 @@ func (m *member) takeWhatFits() (taken []*delivery) {
 	}
 	m.crowded = false
 	for _, p := range m.partitions { // The order is random, so none is always first to the common part.
-		taken = p.takeLocked(&free, taken)
-		p.setPausedLocked(free.hasEnough(p.held, p.waiting))
+		if !m.suspended && !p.unsaved {
+			taken = p.takeLocked(&free, taken)
+		}
+		p.setPausedLocked((mayPause || p.paused) && (m.suspended || free.hasEnough(p.held, p.waiting)))
 		m.crowded = m.crowded || len(p.backlog) > 0
 	}
 	return taken
 }
 
-func (m *member) wake() {
-	select {
-	case m.mayAdmit <- struct{}{}:
-	default:
+// roomToWait shares out a second MaxBytes, for the backlogs.
+func (m *member) roomToWait() (spare allotment, partitions int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	spare = newAllotment(m.MaxBytes, len(m.partitions))
+	for _, p := range m.partitions {
+		spare.grow(0, p.waiting.bytes)
 	}
+	return spare, len(m.partitions)
 }

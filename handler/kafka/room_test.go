@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -18,7 +17,7 @@ import (
 func TestBackpressure(t *testing.T) {
 	for name, limit := range map[string]func(*kafka.Source){
 		"records": func(s *kafka.Source) { s.MaxRecords = 8 },
-		"bytes":   func(s *kafka.Source) { s.MaxRecords, s.MaxBytes = 16, 8*len("k0slow") },
+		"bytes":   func(s *kafka.Source) { s.MaxRecords, s.MaxBytes = 16, 17_000 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1)
@@ -97,60 +96,4 @@ func TestNewPartitionFlowsBesideOneThatTookAllTheRoom(t *testing.T) {
 	healthy := numbered("healthy", 20, "1")
 	c.produce(records(c.newTopic("later", 1, nil), 0, healthy...)...)
 	r.awaitOutcome(handler.Handled, healthy...)
-}
-
-func liveHeap() int {
-	runtime.GC()
-	runtime.GC() // This one empties the pools.
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
-// compressing returns a function that writes batches that are far smaller than their records.
-func (c *cluster) compressing() func(batch ...*kgo.Record) {
-	client := c.newClient(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.DefaultProduceTopic(c.topic))
-	return func(batch ...*kgo.Record) {
-		require.NoError(c.t, client.ProduceSync(c.t.Context(), batch...).FirstErr())
-	}
-}
-
-func TestLargeRecordsThatCompressWellKeepToMaxBytes(t *testing.T) {
-	const n, size, limit = 100, 900_000, 8 << 20
-	c := newSerialCluster(t, 1)
-	write, value := c.compressing(), make([]byte, size)
-	for i := range n {
-		write(kgo.KeySliceRecord(fmt.Append(nil, i), value))
-	}
-	r := c.newRig(kgo.FetchMaxPartitionBytes(4 << 10))
-	r.cfg.Source.MaxBytes = limit
-	r.cfg.Decode = func(record *kgo.Record) (event, error) { return event{string(record.Key), "slow"}, nil }
-	before := liveHeap()
-	r.start().awaitAccepted(limit/size + 1)
-	r.awaitHeartbeats()
-	assert.EqualValues(t, limit/size+1, r.Stats().Accepted)
-	const fetch = 30 * size // A batch takes about 150 bytes.
-	eventually(t, func(t *assert.CollectT) { assert.Less(t, liveHeap()-before, limit+size+fetch) })
-}
-
-func TestRecordThatWaitsPinsOnlyItself(t *testing.T) {
-	const n, large = 100, 500_000
-	c := newSerialCluster(t, 1)
-	write, value := c.compressing(), make([]byte, large)
-	for i := range n {
-		small := kgo.KeyStringRecord(fmt.Sprint(i), "broken")
-		small.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}
-		write(small, kgo.SliceRecord(value))
-	}
-	r := c.newRig()
-	r.cfg.Source.MaxBytes, r.cfg.Handler.Properties.Backoff = 8<<20, time.Hour
-	r.cfg.Decode = func(record *kgo.Record) (event, error) {
-		if record.Key == nil {
-			return event{}, kafka.ErrIgnore
-		}
-		return decode(record)
-	}
-	before := liveHeap()
-	r.start().awaitAccepted(n)
-	eventually(t, func(t *assert.CollectT) { assert.Less(t, liveHeap()-before, n*large/10) })
 }

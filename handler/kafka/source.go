@@ -18,17 +18,19 @@ type Source struct {
 	Topics []string
 	// Options configure the client: brokers, TLS, balancers and so on. Sluice does
 	// the committing, so it replaces the OnPartitions callbacks and WithContext. An
-	// OnOffsetsFetched or AdjustFetchOffsetsFn still runs. Sluice lowers the default
-	// of FetchMaxWait to 500 ms, and logs the client's warnings.
+	// OnOffsetsFetched or AdjustFetchOffsetsFn still runs. Sluice logs the client's
+	// warnings, and has other defaults: ReadCommitted, a FetchMaxWait of 500 ms, and no
+	// limit on a dead letter but its topic's.
 	Options []kgo.Opt
 	// MaxRecords limits the records, over all partitions, that have been taken and
 	// are not finished. Superseded ones do not count. Half of it is reserved for the
 	// partitions in equal parts, so that stuck ones cannot starve the others. The
 	// default is 10,000.
 	MaxRecords int
-	// MaxBytes does the same for their keys, values and headers. Memory can exceed it
-	// by one fetch: kgo.FetchMaxPartitionBytes for each partition, before
-	// decompression. The default is 64 MiB.
+	// MaxBytes does the same for their memory: each one's key, value and headers, and
+	// about 2 KB more. With those that have been fetched and wait for room, records take
+	// at most three times as much, plus the one batch that each broker always sends. The
+	// default is 64 MiB.
 	MaxBytes int
 	// CommitInterval is the time between commits. The default is 1 s.
 	CommitInterval time.Duration

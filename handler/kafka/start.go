@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,13 +9,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// checkTimeout bounds a request that reading can start without, so that a partition
-// with no leader does not hold up the others.
-const checkTimeout = 2 * time.Second
+const (
+	startWarning = "could not start reading new partitions, and will try again"
+	// checkTimeout bounds a request that reading can start without, so that a partition
+	// with no leader does not hold up the others.
+	checkTimeout = 2 * time.Second
+)
 
 // topicOffsets is the client's form for where to start each partition.
 type topicOffsets = map[string]map[int32]kgo.Offset
@@ -24,44 +29,40 @@ type topicOffsets = map[string]map[int32]kgo.Offset
 // before any revoke. An error from either makes it drop all of its partitions and
 // join the group again, so adjust retries its own requests.
 type starter struct {
-	*member
+	*connection
 	userFetched func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error
 	userAdjust  func(context.Context, topicOffsets) (topicOffsets, error)
 
-	commits map[partitionID]commit // from onFetched, for adjust
+	starts map[partitionID]*start // from onFetched, for adjust
 }
 
-// newStarter finds the user's own functions, which its options will replace. Only a
-// client can read options, so it makes one that has no topics and never connects. That
-// client gets no hooks, which would take it for the real one.
-func newStarter(m *member) (*starter, error) {
-	options := slices.DeleteFunc(slices.Clone(m.Options), func(o kgo.Opt) bool {
-		_, ofGroup := o.(kgo.GroupOpt)
-		return !ofGroup
-	})
-	reader, err := kgo.NewClient(append(options, kgo.ConsumerGroup(m.Group), kgo.DisableClientMetrics())...)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	s := &starter{member: m}
-	s.userFetched, _ = reader.OptValue(kgo.OnOffsetsFetched).(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error)
-	s.userAdjust, _ = reader.OptValue(kgo.AdjustFetchOffsetsFn).(func(context.Context, topicOffsets) (topicOffsets, error))
-	return s, nil
+// A start is what is known of a partition before it is read.
+type start struct {
+	topic     topicID
+	committed commit
+	stored    metadata // zero unless it was made for that commit
+	obsolete  bool     // the group's commit is for an earlier topic of the name
 }
 
 func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-	s.commits = map[partitionID]commit{}
+	select {
+	case <-s.ready:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.starts = map[partitionID]*start{}
 	for _, topic := range response.Groups[0].Topics {
 		for _, p := range topic.Partitions {
-			if p.ErrorCode != 0 || p.Offset < 0 {
+			id, start := partitionID{topic.Topic, p.Partition}, &start{committed: noCommit()}
+			if s.starts[id] = start; p.Offset < 0 {
 				continue
 			}
-			c := commit{at: kgo.EpochOffset{Epoch: p.LeaderEpoch, Offset: p.Offset}}
-			if p.Metadata != nil && strings.HasPrefix(*p.Metadata, metadataPrefix) {
-				c.metadata = *p.Metadata
+			start.committed = commit{kgo.EpochOffset{Epoch: p.LeaderEpoch, Offset: p.Offset}, *cmp.Or(p.Metadata, new(""))}
+			if stored, ok := parseMetadata(start.committed.metadata); ok && stored.at == start.committed.at {
+				start.stored = stored
+			} else if strings.HasPrefix(start.committed.metadata, metadataPrefix) {
+				s.ignoreList(id, "it is damaged, of an unknown version, or made for another offset")
 			}
-			s.commits[partitionID{topic.Topic, p.Partition}] = c
 		}
 	}
 	if s.userFetched != nil {
@@ -70,20 +71,20 @@ func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *k
 	return nil
 }
 
-// adjust turns each starting offset into an exact one, and commits it before anything
-// is read. "The end" would otherwise mean a later place after a restart.
+// adjust turns each starting offset into an exact one, which is committed before anything
+// is handled. "The end" would otherwise mean a later place after a restart.
 func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffsets, err error) {
-	select {
-	case <-s.checked:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	var topics map[string]topicInfo
+	if err := s.retry(ctx, startWarning, mayPass, func() error {
+		topics, err = s.leaveOutUnknown(ctx, offsets)
+		return err
+	}); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	ids := idsOf(offsets)
-	if id, found := s.leftOut(offsets); found {
-		return nil, fmt.Errorf("the group gave no offset for topic %q, partition %d", id.topic, id.number)
-	}
-	if err := s.retry(ctx, func() error { return s.rewindNewPartitions(ctx, offsets) }); err != nil {
-		return nil, err
+	for id, start := range s.starts {
+		if start.topic = topics[id.topic].id; s.isNew(id, start) {
+			offsets[id.topic][id.number] = kgo.NewOffset().AtStart()
+		}
 	}
 	if s.userAdjust != nil {
 		if offsets, err = s.userAdjust(ctx, offsets); err != nil {
@@ -91,153 +92,57 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 		}
 	}
 	if err := s.makeExact(ctx, offsets); err != nil {
-		return nil, fmt.Errorf("finding where to start reading: %w", err)
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("finding where to start reading: %w", err))
 	}
-	lists := s.usableLists(ctx, offsets)
-	if ctx.Err() != nil { // The lists may have gone unchecked, and the next session will try again.
+	if s.checkLists(ctx, offsets); ctx.Err() != nil { // The lists may have gone unchecked, and the next session will try again.
 		return nil, ctx.Err()
 	}
-	s.replaceStarted(ids)
-	for _, id := range ids {
-		s.begin(id, offsets, lists[id])
-	}
-	if err := s.retry(ctx, func() error { return s.commitStarts(ids) }); err != nil {
-		s.replaceStarted(ids) // The next session chooses anew, so these positions must not be committed later.
-		return nil, fmt.Errorf("committing where reading starts: %w", err)
-	}
-	s.forgetObsolete(ids)
+	s.begin(offsets)
+	s.budget.resize(s.roomToWait())
+	signal(s.newStarts)
 	return offsets, nil
 }
 
-// forgetObsolete must wait until the starts are committed. Before that, the group still
-// has the obsolete commits, and the next session would take them for the new topic's.
-func (s *starter) forgetObsolete(ids []partitionID) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, id := range ids {
-		if p := s.partitions[id]; p != nil && !p.deleted {
-			delete(s.obsolete, id)
-		}
-	}
-}
-
-// retry calls try until it succeeds or fails for good, or ctx ends. The client goes on
-// heartbeating and fetching meanwhile, and ends ctx when the group rebalances or is left.
-func (s *starter) retry(ctx context.Context, try func() error) error {
-	backoff, _ := s.client.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration)
-	for failures := 1; ; failures++ {
-		err := try()
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !recoverable(&kgo.ErrGroupSession{Err: err}): // A poll would report it in this form.
-			return err
-		}
-		s.warnings.warn("could not start reading new partitions, and will try again", "error", err)
-		select {
-		case <-time.After(backoff(failures)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-// commitStarts commits, and fails if one of ids would start elsewhere after a restart.
-// A topic that seems deleted is let through, as only a fetch gets the member over that.
-func (s *starter) commitStarts(ids []partitionID) error {
-	err := s.commit(nil, requestTimeout)
-	if !suggestsDeletion(err) && slices.ContainsFunc(ids, s.startIsUncommitted) {
-		return err
-	}
-	s.warnOfCommit(err)
-	return nil
-}
-
-func (s *starter) startIsUncommitted(id partitionID) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.partitions[id]
-	if p == nil || p.deleted {
-		return false
-	}
-	at, known := p.progress.position()
-	return known && at.Offset != p.committed.at.Offset
-}
-
-func idsOf(offsets topicOffsets) (ids []partitionID) {
-	for topic, partitions := range offsets {
-		for number := range partitions {
-			ids = append(ids, partitionID{topic, number})
-		}
-	}
-	return ids
-}
-
-// leftOut finds a partition whose committed offset the client could not fetch. It
-// reports that once, and would then keep the partition without ever reading it.
-func (s *starter) leftOut(offsets topicOffsets) (_ partitionID, found bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for id, p := range s.partitions {
-		if _, given := offsets[id.topic][id.number]; !given && !p.started && !p.deleted {
-			return id, true
-		}
-	}
-	return partitionID{}, false
-}
-
-// rewindNewPartitions starts a partition at its beginning if it has no commit of its
-// own and was made after the member connected, since none of its records is old.
-func (s *starter) rewindNewPartitions(ctx context.Context, offsets topicOffsets) error {
-	start := s.startOffset()
-	s.mu.Lock()
-	obsolete := maps.Clone(s.obsolete)
-	s.mu.Unlock()
-	doubtful := slices.DeleteFunc(idsOf(offsets), func(id partitionID) bool {
-		if c, committed := s.commits[id]; committed {
-			old, found := obsolete[id]
-			return !found || old.at != c.at
-		}
-		return isLogStart(start) || needsCommit(start)
-	})
-	if len(doubtful) == 0 {
-		return nil
-	}
+// leaveOutUnknown keeps the partitions that the broker does not know, or whose commits
+// the client could not fetch, from holding up the others. watchTopics sees to them.
+func (s *starter) leaveOutUnknown(ctx context.Context, offsets topicOffsets) (map[string]topicInfo, error) {
 	topics, err := s.lookUp(ctx, slices.Collect(maps.Keys(offsets)))
-	if err != nil {
-		return err
-	}
-	for _, id := range doubtful {
-		before, now := s.topicsAtStart[id.topic], topics[id.topic]
-		added := before.missing() || before.err == nil && int(id.number) >= before.partitions
-		isNew := now.id.differsFrom(before.id) || added && ruleOf(start).at == logEnd
-		if _, committed := s.commits[id]; committed {
-			if isNew = now.id.differsFrom(obsolete[id].topic); isNew {
-				s.commits[id] = noCommit() // Its list is of the old topic too, so it must be overwritten.
-			}
-		}
-		switch {
-		case now.missing(): // Its offsets cannot be listed, but a fetch will show that it was deleted.
-			offsets[id.topic][id.number] = kgo.NewOffset().At(0)
-		case isNew:
-			offsets[id.topic][id.number] = kgo.NewOffset().AtStart()
+	for id := range s.starts {
+		if _, given := offsets[id.topic][id.number]; err == nil && (!given || !topics[id.topic].has(id.number)) {
+			delete(offsets[id.topic], id.number)
+			delete(s.starts, id)
 		}
 	}
-	return nil
+	return topics, err
 }
 
-// makeExact leaves only the offsets that are the same after a restart with no commit:
-// the log's start, where that is the default, and the demand for a commit.
+// isNew reports whether none of a partition's records can be old to the group. That is so
+// if its commit is for an earlier topic of the name, or if it has none and was made after
+// the member connected.
+func (s *starter) isNew(id partitionID, start *start) bool {
+	if start.obsolete = start.stored.topic.differsFrom(start.topic); start.obsolete {
+		s.Logger.Warn("ignored a commit for an earlier topic of this name", "topic", id.topic, "partition", id.number)
+		start.committed, start.stored = noCommit(), metadata{}
+		return true
+	}
+	usual, before := option[kgo.Offset](s.client, kgo.ConsumeStartOffset), s.atStart(id.topic)
+	added := before.missing() || before.err == nil && !before.has(id.number)
+	return start.committed == noCommit() && !needsCommit(usual) &&
+		(start.topic.differsFrom(before.id) || added && ruleOf(usual).at == logEnd)
+}
+
+// makeExact leaves only the offsets that are the same after a restart with no new commit:
+// the demand for a commit, and the log's start where that would be chosen again. So a broker
+// with stale metadata, to which a good commit seems obsolete, does not have it overwritten.
 func (s *starter) makeExact(ctx context.Context, offsets topicOffsets) error {
+	usual := option[kgo.Offset](s.client, kgo.ConsumeStartOffset)
 	rules, exact := map[partitionID]startRule{}, map[partitionID]int64{}
-	for _, id := range idsOf(offsets) {
-		o := offsets[id.topic][id.number]
-		_, committed := s.commits[id]
-		if _, ok := exactOffset(o); ok {
+	for id, start := range s.starts {
+		o, reading := offsets[id.topic][id.number]
+		chosenAgain := isLogStart(o) && (start.obsolete || start.committed == noCommit() && isLogStart(usual))
+		if _, ok := exactOffset(o); reading && ok {
 			exact[id] = logStart
-		} else if !needsCommit(o) && (committed || !isLogStart(o) || !isLogStart(s.startOffset())) {
+		} else if reading && !needsCommit(o) && !chosenAgain {
 			rules[id] = ruleOf(o)
 		}
 	}
@@ -245,124 +150,87 @@ func (s *starter) makeExact(ctx context.Context, offsets topicOffsets) error {
 	// If this fails, the client applies the reset offset, and the first fetch gives the warning.
 	checking, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	starts, _ := s.listOffsets(checking, exact)
-	reset, _ := s.client.OptValue(kgo.ConsumeResetOffset).(kgo.Offset)
-	for id, start := range starts {
+	firsts, _ := s.listOffsets(checking, exact)
+	reset := option[kgo.Offset](s.client, kgo.ConsumeResetOffset)
+	for id, first := range firsts {
 		at, _ := exactOffset(offsets[id.topic][id.number])
-		if at.Offset >= start.offset {
-			continue
+		if s.starts[id].committed != noCommit() {
+			s.warnOfDeleted(id, at.Offset, first.Offset)
 		}
-		if _, committed := s.commits[id]; committed {
-			s.warnOfDeleted(id, at.Offset, start.offset)
-		}
-		if rule := ruleOf(reset); rule.lookback != nil && reset == kgo.RewindOffset(*rule.lookback) {
-			rules[id] = startRule{at: logStart} // There is no last record to rewind from.
-		} else if !neverResets(reset) {
-			rules[id] = rule
+		if at.Offset < first.Offset && !neverResets(reset) {
+			rules[id] = resetRuleOf(reset)
 		}
 	}
 
-	return s.retry(ctx, func() error { return s.applyRules(ctx, rules, offsets) })
+	// A start that has been found is kept, so that it does not drift while another is tried again.
+	return s.retry(ctx, startWarning, mayPass, func() error {
+		resolved, err := s.resolve(ctx, rules)
+		for id, offset := range resolved {
+			offsets[id.topic][id.number] = kgo.NewOffset().At(offset)
+			delete(rules, id)
+		}
+		if suggestsDeletion(err) {
+			_, _ = s.leaveOutUnknown(ctx, offsets) // If it fails, so does the next try.
+			maps.DeleteFunc(rules, func(id partitionID, _ startRule) bool { return s.starts[id] == nil })
+		}
+		return err
+	})
 }
 
-// applyRules moves each rule that can be resolved into offsets, so that a partition's
-// start does not drift while another's is tried again.
-func (s *starter) applyRules(ctx context.Context, rules map[partitionID]startRule, offsets topicOffsets) error {
-	resolved, err := s.resolve(ctx, rules)
-	if suggestsDeletion(err) {
-		topics, lookUpErr := s.lookUp(ctx, slices.Collect(maps.Keys(offsets)))
-		for id := range rules {
-			if _, found := resolved[id]; !found && lookUpErr == nil && topics[id.topic].missing() {
-				resolved[id] = 0 // A fetch will show that it was deleted.
-			}
-		}
-	}
-	for id, offset := range resolved {
-		offsets[id.topic][id.number] = kgo.NewOffset().At(offset)
-		delete(rules, id)
-	}
-	if len(rules) == 0 {
-		return nil
-	}
-	return err
-}
-
-// usableLists returns the lists of finished records that hold for reading from offsets.
-func (s *starter) usableLists(ctx context.Context, offsets topicOffsets) map[partitionID]doneList {
-	lists, read := map[partitionID]doneList{}, map[partitionID]kgo.EpochOffset{}
-	ignore := func(id partitionID, reason string) {
-		delete(lists, id)
-		s.Logger.Warn("ignored a commit's list of finished records, so they will be handled again",
-			"topic", id.topic, "partition", id.number, "reason", reason)
-	}
-	for id, c := range s.commits {
-		o, reading := offsets[id.topic][id.number]
-		if !s.listsDone || !reading || c.metadata == "" {
-			continue
-		}
-		at, exact := exactOffset(o)
-		switch done, ok := parseDoneList(c.metadata); {
-		case !ok:
-			ignore(id, "it is damaged, or of an unknown version")
-		case done.at != c.at || !exact || at.Offset != c.at.Offset:
-			ignore(id, "it was made for another offset")
-		default:
-			lists[id], read[id] = done, done.read
+// checkLists drops each list of finished records that does not hold for reading from
+// offsets. It does not if a broker has lost data that the list's writer had read, and so
+// might have given the same offsets to other records. No answer counts as that.
+func (s *starter) checkLists(ctx context.Context, offsets topicOffsets) {
+	var question kadm.OffsetForLeaderEpochRequest
+	for id, start := range s.starts {
+		switch at, exact := exactOffset(offsets[id.topic][id.number]); {
+		case !s.listsDone || len(start.stored.spans) == 0:
+			start.stored = metadata{}
+		case !exact || at.Offset != start.stored.at.Offset:
+			s.ignoreList(id, "reading starts at another offset")
+		case start.stored.read.Epoch >= 0: // A broker that has no epochs cannot be asked.
+			question.Add(id.topic, id.number, start.stored.read.Epoch)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	for id, intact := range s.stillInLog(ctx, read) {
-		if !intact {
-			ignore(id, "the broker did not confirm that it still has the same records")
+	answers, _ := kadm.NewClient(s.client).OffsetForLeaderEpoch(ctx, question) // It has those of the brokers that gave one.
+	for id, start := range s.starts {
+		epoch, asked := question[id.topic][id.number]
+		end := answers[id.topic][id.number]
+		if asked && (end.Err != nil || end.LeaderEpoch != epoch || end.EndOffset < start.stored.read.Offset) {
+			s.ignoreList(id, "the broker did not confirm that it still has the same records")
 		}
-	}
-	return lists
-}
-
-// replaceStarted gives a new partition to each of ids that has been started already.
-// The client starts one again if it forgot its topic and then found it.
-func (s *starter) replaceStarted(ids []partitionID) {
-	var replaced []*partition
-	s.committing.Lock() // A commit that is under way belongs to the old ones.
-	s.mu.Lock()
-	for _, id := range ids {
-		if old := s.partitions[id]; old != nil && old.started && !old.deleted {
-			delete(s.partitions, id)
-			s.openLocked(id)
-			replaced = append(replaced, old)
-		}
-	}
-	s.mu.Unlock()
-	s.committing.Unlock()
-	for _, old := range replaced {
-		old.drop(errDeleted)
 	}
 }
 
-// begin gives a partition its starting position.
-func (s *starter) begin(id partitionID, offsets topicOffsets, done doneList) {
+func (s *starter) ignoreList(id partitionID, reason string) {
+	s.starts[id].stored = metadata{}
+	s.Logger.Warn("ignored a commit's list of finished records, so they will be handled again",
+		"topic", id.topic, "partition", id.number, "reason", reason)
+}
+
+// begin gives the partitions their starting positions.
+func (s *starter) begin(offsets topicOffsets) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.partitions[id]
-	if p == nil || p.deleted {
-		return // The member is stopping, or will be given the partition anew.
-	}
-	p.started = true
-	if c, committed := s.commits[id]; committed {
-		p.committed = c
-	}
-	if o, reading := offsets[id.topic][id.number]; reading {
-		if at, exact := exactOffset(o); exact {
-			if at.Offset == p.committed.at.Offset {
-				at = p.committed.at // The user's function may have cleared the epoch.
+	for id, p := range s.partitions {
+		switch start := s.starts[id]; {
+		case s.reading.Err() != nil:
+		case start == nil:
+			p.leftOut = !p.started
+			signal(s.doubts)
+		case p.started: // The client forgot a missing topic that it reads by a pattern, and has found it again.
+			s.replace(fmt.Errorf("topic %q was missing for a time", id.topic))
+		default:
+			p.started, p.leftOut, p.topicID, p.committed = true, false, start.topic, start.committed
+			o, reading := offsets[id.topic][id.number]
+			if at, exact := exactOffset(o); reading && exact {
+				if p.unsaved = at.Offset != p.committed.at.Offset; !p.unsaved {
+					at = p.committed.at // The user's function may have cleared the epoch.
+				}
+				p.progress.begin(at, start.stored.doneList)
 			}
-			p.progress.begin(at, done)
 		}
 	}
-}
-
-func (m *member) startOffset() kgo.Offset {
-	start, _ := m.client.OptValue(kgo.ConsumeStartOffset).(kgo.Offset)
-	return start
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sluice/sluice/handler"
 )
@@ -95,7 +94,7 @@ func TestTopicThatIsDeletedDuringAStartIsReadOnceItIsBack(t *testing.T) {
 	mend := c.refuse(kmsg.ListOffsets, 0, kerr.LeaderNotAvailable)
 	r := c.newRig(atEnd(), fewRetries(), kgo.MetadataMaxAge(50*time.Millisecond)).start()
 	r.awaitLog(startWarning)
-	c.deleteTopic()
+	c.deleteTopic(c.topic)
 	mend()
 	r.awaitHeartbeats()
 	c.newTopic("events", 1, nil)
@@ -130,42 +129,24 @@ func TestStartThatIsRefusedForGoodStopsTheConsumer(t *testing.T) {
 	}
 }
 
-// Before Kafka 4.2, a commit that was meant for a deleted topic can land on the new one.
-func TestCommitForADeletedTopicIsNotUsedAfterAnInterruptedStart(t *testing.T) {
+func TestNoPartitionIsReadBeforeItsOwnStartIsCommitted(t *testing.T) {
 	c := newCluster(t, 1)
-	c.send(0, "a=1", "b=1")
-	r := c.newRig(eager(), fewRetries(), kgo.MaxVersions(kversion.V3_9_0())).start()
-	c.awaitCommitted(2)
-	old := c.stored(t)
-	c.deleteTopic()
-	r.awaitLog("topic was deleted")
-	r.awaitHeartbeats()
+	slow, sound := c.newTopic("slow", 1, nil), c.newTopic("sound", 1, nil)
+	mend := c.refuse(kmsg.OffsetCommit, 0, kerr.UnknownTopicOrPartition)
+	timeouts := c.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: slow, Err: kerr.RequestTimedOut, Count: -1})
+	r := c.newRig(atEnd(), fewRetries())
+	r.cfg.Source.Topics = append(r.cfg.Source.Topics, slow, sound)
+	r.start().awaitLog(startWarning)
+	c.send(0, "a=slow")
+	c.produce(records(slow, 0, "b=slow")...)
+	c.produce(records(sound, 0, "c=1")...)
+	r.awaitFinished("c=1")
+	assert.Equal(t, []string{"c=1"}, r.calls())
 
-	mend := c.refuse(kmsg.OffsetCommit, 0, kerr.RequestTimedOut)
-	var fetches atomic.Int32
-	c.fake.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		c.fake.KeepControl()
-		asked := request.(*kmsg.OffsetFetchRequest).Groups[0]
-		if len(asked.Topics) == 0 || asked.Topics[0].Topic != c.topic {
-			return nil, nil, false
-		}
-		fetches.Add(1)
-		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
-		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: c.group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
-			Topic:      c.topic,
-			Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{{Offset: old.At, LeaderEpoch: old.LeaderEpoch}},
-		}}}}
-		return response, nil, true
-	})
-	c.newTopic("events", 1, nil)
-	c.send(0, "c=new", "d=new", "e=new")
-	r.awaitLog(startWarning)
-
-	before := fetches.Load()
-	c.rebalance()
-	eventually(t, func(t *assert.CollectT) { assert.Greater(t, fetches.Load(), before) })
+	timeouts.Remove()
+	r.awaitCalls("c=1", "b=slow")
 	mend()
-	eventually(t, func(t *assert.CollectT) { assert.Contains(t, r.calls(), "e=new") })
-	r.awaitHeartbeats()
-	assert.ElementsMatch(t, []string{"a=1", "b=1", "c=new", "d=new", "e=new"}, r.calls())
+	r.awaitCalls("c=1", "b=slow", "a=slow")
+	r.abandon()
+	assert.Equal(t, []string{"a=slow"}, c.restart(withOptions(atEnd()), 1))
 }

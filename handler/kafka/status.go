@@ -1,8 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"net"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,8 +15,7 @@ import (
 // be decoded are Refused.
 func (c *Consumer[E]) Stats() handler.Stats {
 	stats := c.pipeline.Stats()
-	failures, _ := c.decoding.report()
-	stats.Refused += failures
+	stats.Refused += c.decoding.failures.Load()
 	return stats
 }
 
@@ -24,8 +24,9 @@ func (c *Consumer[E]) Stats() handler.Stats {
 func (c *Consumer[E]) Status() handler.Status {
 	status := c.pipeline.Status()
 	status.CatchUpKeys = min(status.CatchUpKeys, c.member.MaxRecords)
-	status.Source = handler.SourceStatus{NoBrokerSince: c.member.contact.lostSince(), Err: c.Err()}
-	_, status.Source.DecodeErr = c.decoding.report()
+	status.Source = handler.SourceStatus{
+		NoBrokerSince: valueOf(&c.member.contact.lostSince), DecodeErr: valueOf(&c.decoding.broken), Err: c.Err(),
+	}
 	switch {
 	case isClosed(c.member.done):
 		status.State, status.Source.NoBrokerSince = handler.Stopped, time.Time{}
@@ -37,9 +38,8 @@ func (c *Consumer[E]) Status() handler.Status {
 
 // contact is a hook of the client that notes whether brokers answer.
 type contact struct {
-	mu       sync.Mutex
-	answered time.Time
-	failing  bool // an attempt has failed since then
+	answered  atomic.Pointer[time.Time]
+	lostSince atomic.Pointer[time.Time] // answered, if an attempt has failed since then
 }
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
@@ -53,20 +53,12 @@ func (c *contact) OnBrokerE2E(_ kgo.BrokerMetadata, _ int16, request kgo.BrokerE
 }
 
 func (c *contact) note(err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.failing = err != nil; !c.failing {
-		c.answered = time.Now()
+	if err != nil {
+		c.lostSince.Store(c.answered.Load())
+		return
 	}
-}
-
-func (c *contact) lostSince() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.failing {
-		return c.answered
-	}
-	return time.Time{}
+	c.answered.Store(new(time.Now()))
+	c.lostSince.Store(nil)
 }
 
 // toleratedFailures is how many records in a row may be undecodable, after one that
@@ -75,28 +67,19 @@ const toleratedFailures = 9
 
 // decoding counts the records that could not be decoded.
 type decoding struct {
-	mu        sync.Mutex
-	failures  int64
-	tolerated int64 // the count of failures up to which decoding is taken to work
-	last      error
+	failures  atomic.Int64
+	tolerated atomic.Int64          // the count of failures up to which decoding is taken to work
+	broken    atomic.Pointer[error] // the latest failure past that
 }
 
 func (d *decoding) note(err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.last = err; err == nil {
-		d.tolerated = d.failures + toleratedFailures
-	} else {
-		d.failures++
+	if err == nil {
+		d.tolerated.Store(d.failures.Load() + toleratedFailures)
+		d.broken.Store(nil)
+	} else if d.failures.Add(1) > d.tolerated.Load() {
+		d.broken.Store(new(err))
 	}
 }
 
-// report returns the latest error only if nothing can be decoded.
-func (d *decoding) report() (failures int64, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.failures > d.tolerated {
-		err = d.last
-	}
-	return d.failures, err
-}
+// valueOf returns the zero value if p is nil.
+func valueOf[T any](p *atomic.Pointer[T]) T { return *cmp.Or(p.Load(), new(T)) }

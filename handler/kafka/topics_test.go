@@ -1,8 +1,12 @@
 package kafka_test
 
 import (
+	"context"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,7 +16,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sluice/sluice/handler"
 )
@@ -28,7 +31,7 @@ func TestRecreatedTopicIsReadFromItsStart(t *testing.T) {
 			c.send(0, "a=1", "b=1")
 			c.awaitCommitted(2, 0)
 
-			c.deleteTopic()
+			c.deleteTopic(c.topic)
 			c.newTopic("events", 3, nil)
 			c.send(0, "c=new")
 			c.send(2, "d=new")
@@ -48,8 +51,8 @@ func TestDeletedTopicIsAwaitedOnceItsWorkHasFinished(t *testing.T) {
 	r.cfg.Handler.Properties.DebounceTime = 10 * time.Millisecond
 	c.send(0, "a=slow", "b=1")
 	r.start().awaitCalls("a=slow", "b=1")
-	c.deleteTopic()
-	r.awaitLog("topic was deleted")
+	c.deleteTopic(c.topic)
+	r.awaitLog("fetching was disturbed")
 	r.letGo("a")
 	c.produce(records(other, 0, "c=1")...)
 	r.awaitOutcome(handler.Handled, "a=slow", "b=1", "c=1")
@@ -63,7 +66,7 @@ func TestDeletedTopicIsAwaitedOnceItsWorkHasFinished(t *testing.T) {
 // Only the member that has the topic's one partition sees its fetches fail.
 func TestTopicIsRecreatedUnderSeveralMembers(t *testing.T) {
 	variants := protocols()
-	variants["by name"] = kgo.MaxVersions(kversion.V3_9_0())
+	variants["by name"] = byName()
 	for name, variant := range variants {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, 1)
@@ -82,7 +85,7 @@ func TestTopicIsRecreatedUnderSeveralMembers(t *testing.T) {
 			c.send(0, "a=1")
 			c.awaitCommitted(1)
 
-			c.deleteTopic()
+			c.deleteTopic(c.topic)
 			c.produce(records(other, 0, "b=1")...)
 			awaitCall("b=1")
 			c.newTopic("events", 1, nil)
@@ -96,46 +99,175 @@ func TestTopicIsRecreatedUnderSeveralMembers(t *testing.T) {
 func TestDeletedTopicThatIsStillAssignedHoldsUpNoOther(t *testing.T) {
 	c := newCluster(t, 1)
 	other := c.newTopic("other", 1, nil)
-	r := c.newRig(eager(), atEnd(), kgo.MaxVersions(kversion.V3_9_0()))
+	r := c.newRig(eager(), atEnd(), byName())
 	r.cfg.Source.Topics = append(r.cfg.Source.Topics, other)
 	c.produce(records(other, 0, "a=old")...)
 	held, release := r.network.hold(kmsg.SyncGroup)
 	r.start()
 	await(t, held)
-	c.deleteTopic()
+	c.deleteTopic(c.topic)
 	release()
 	eventually(t, func(t *assert.CollectT) { assert.Equal(t, []int64{1}, c.committed(t, other)) })
-	r.awaitLog("topic was deleted")
 	assert.NotContains(t, r.log.String(), "finding where to start")
+
+	c.newTopic("events", 1, nil)
+	c.send(0, "b=new")
+	r.awaitCalls("b=new")
 }
 
-// Before Kafka 4.2, a commit that was meant for the old topic can land on the new one.
-func TestCommitForADeletedTopicIsNotUsedForTheNewOne(t *testing.T) {
+func TestTopicWithNoIDIsReadFromItsStartOnceItIsBack(t *testing.T) {
 	c := newCluster(t, 1)
-	fake := c.needFake()
-	c.send(0, "a=slow", "b=1")
-	r := c.newRig().start()
-	old := c.awaitList("AQE")
-	c.deleteTopic()
-	r.awaitLog("topic was deleted")
-	r.letGo("a")
-	r.awaitFinished("a=slow", "b=1")
-	_, release := r.network.hold(kmsg.JoinGroup)
-	fake.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		asked := request.(*kmsg.OffsetFetchRequest).Groups[0]
-		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
-		response.Groups = []kmsg.OffsetFetchResponseGroup{{Group: c.group, Topics: []kmsg.OffsetFetchResponseGroupTopic{{
-			Topic: c.topic, TopicID: asked.Topics[0].TopicID,
-			Partitions: []kmsg.OffsetFetchResponseGroupTopicPartition{
-				{Offset: old.At, LeaderEpoch: old.LeaderEpoch, Metadata: &old.Metadata},
-			},
-		}}}}
-		return response, nil, true
-	})
+	r := c.newRig(noTopicIDs(), atEnd()).start()
+	c.awaitCommitted(0)
+	c.send(0, "a=1", "b=1")
+	c.awaitCommitted(2)
+	assert.Empty(t, c.stored(t).Metadata)
+	c.deleteTopic(c.topic)
+	r.awaitLog("was deleted")
 	c.newTopic("events", 1, nil)
 	c.send(0, "c=new", "d=new", "e=new")
-	release()
-	r.awaitCalls("a=slow", "b=1", "c=new", "d=new", "e=new")
+	r.awaitCalls("a=1", "b=1", "c=new", "d=new", "e=new")
+}
+
+// A consumer with a backlog fetches nothing, so it does not learn that its topic has gone.
+func TestCommitForADeletedTopicIsNotUsedForTheNewOne(t *testing.T) {
+	old, fresh := numbered("old", 200, "slow"), numbered("new", 100, "1")
+	leaveObsoleteCommit := func(t *testing.T) (*cluster, *rig) {
+		c := newCluster(t, 1)
+		c.send(0, old...)
+		r := c.newRig(byName())
+		r.cfg.Source.MaxRecords, r.cfg.Source.DrainTimeout = 10, 10*time.Millisecond
+		r.start().awaitAccepted(10)
+		r.awaitHeartbeats()
+		c.recreateTopic(1)
+		c.send(0, fresh...)
+		r.letGo(old[:50]...)
+		c.awaitCommitted(50)
+		return c, r
+	}
+	t.Run("after a restart", func(t *testing.T) {
+		c, r := leaveObsoleteCommit(t)
+		r.abandon()
+		assert.ElementsMatch(t, fresh, c.restart(withOptions(atEnd()), 100))
+	})
+	t.Run("by a receiver", func(t *testing.T) {
+		c, r := leaveObsoleteCommit(t)
+		r.abandon()
+		first, err := c.newReceiver(c.source()).Flux().BlockFirst(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, "new0", string(first.Key))
+	})
+	t.Run("by the same consumer", func(t *testing.T) {
+		_, r := leaveObsoleteCommit(t)
+		r.letGo(old[50:]...)
+		eventually(t, func(t *assert.CollectT) { assert.Subset(t, r.calls(), fresh) })
+	})
+	t.Run("unless someone has moved it since", func(t *testing.T) {
+		c, r := leaveObsoleteCommit(t)
+		r.abandon()
+		commit := c.stored(t)
+		commit.At = 98
+		c.store(commit)
+		assert.ElementsMatch(t, fresh[98:], c.restart(nil, 100))
+	})
+}
+
+func TestStandbyStartsAtTheCommitOfATopicThatWasRecreatedEarlier(t *testing.T) {
+	for name, protocol := range protocols() {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1)
+			var rigs []*rig
+			for range 3 {
+				rigs = append(rigs, c.newRig(protocol).start())
+			}
+			calls := func() (all []string) {
+				for _, r := range rigs {
+					all = append(all, r.calls()...)
+				}
+				return all
+			}
+			c.send(0, "a=old")
+			c.awaitCommitted(1)
+			c.recreateTopic(1)
+			want := []string{"a=old", "b=1", "c=1"}
+			c.send(0, want[1:]...)
+			c.awaitCommitted(2)
+
+			for i := range 2 {
+				owner := slices.IndexFunc(rigs, func(r *rig) bool { return slices.Contains(r.calls(), want[len(want)-1]) })
+				require.NoError(t, rigs[owner].stop())
+				want = append(want, fmt.Sprint("d=", i))
+				c.send(0, want[len(want)-1])
+				c.awaitCommitted(int64(3 + i))
+			}
+			assert.ElementsMatch(t, want, calls())
+		})
+	}
+}
+
+// The group's leader reads nothing here, and still has to learn of the new partitions.
+func TestTopicIsRecreatedWithAnotherNumberOfPartitions(t *testing.T) {
+	c := newCluster(t, 3)
+	first, second := c.newRig(atEnd()).start(), c.newRig(atEnd()).start()
+	c.awaitCommitted(0, 0, 0)
+	for _, partitions := range []int32{1, 4} {
+		c.recreateTopic(partitions)
+		pair := fmt.Sprint("k=", partitions)
+		c.send(partitions-1, pair)
+		eventually(t, func(t *assert.CollectT) { assert.Contains(t, append(first.calls(), second.calls()...), pair) })
+	}
+}
+
+func TestStaleMetadataMakesNothingBeReadAgain(t *testing.T) {
+	unknown := func(c *cluster, key kmsg.Key, count int) *kfake.FaultHandle {
+		return c.needFake().Fault(kfake.Fault{Keys: []kmsg.Key{key}, Topic: c.topic, Err: kerr.UnknownTopicOrPartition, Count: count})
+	}
+	t.Run("while reading", func(t *testing.T) {
+		c := newCluster(t, 1)
+		r := c.newRig(kgo.MetadataMinAge(200 * time.Millisecond))
+		c.send(0, "a=1", "b=slow", "c=1")
+		r.start().awaitFinished("a=1", "c=1")
+		members := c.members(t)
+		lookups := unknown(c, kmsg.Metadata, 2)
+		unknown(c, kmsg.Fetch, 1)
+		eventually(t, func(t *assert.CollectT) { assert.Equal(t, 2, lookups.Hits()) })
+		c.send(0, "d=1")
+		r.awaitFinished("a=1", "c=1", "d=1")
+		r.letGo("b")
+		c.awaitCommitted(4)
+		assert.ElementsMatch(t, []string{"a=1", "b=slow", "c=1", "d=1"}, r.calls())
+		assert.Equal(t, members, c.members(t))
+	})
+	for name, committed := range map[string]bool{"at the start": true, "at the start, with no commit": false} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 1)
+			c.needFake()
+			c.send(0, "a=old")
+			if committed {
+				c.restart(nil, 1)
+			}
+			var once sync.Once
+			r := c.newRig(atEnd(), kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error {
+				once.Do(func() { unknown(c, kmsg.Metadata, 4) })
+				return nil
+			})).start()
+			r.awaitLog("could not be started earlier")
+			c.awaitCommitted(1)
+			c.send(0, "b=1")
+			c.awaitCommitted(2)
+			assert.Equal(t, []string{"b=1"}, r.calls())
+		})
+	}
+}
+
+func TestShutdownDoesNotWaitToCommitToADeletedTopic(t *testing.T) {
+	c := newCluster(t, 1)
+	c.send(0, "a=slow")
+	r := c.newRig().start()
+	r.awaitCalls("a=slow")
+	c.deleteTopic(c.topic)
+	r.letGo("a")
+	assert.NoError(t, r.stop())
 }
 
 func TestFetchErrorsThatPassAreLoggedAndSummarised(t *testing.T) {
@@ -149,7 +281,7 @@ func TestFetchErrorsThatPassAreLoggedAndSummarised(t *testing.T) {
 			require.NoError(t, r.stop())
 			assert.Equal(t, 6, strings.Count(r.log.String(), code.Message))
 			assert.Regexp(t, "fetching was disturbed.*"+code.Message+".* count=15\n", r.log.String())
-			assert.NotContains(t, r.log.String(), "topic was deleted")
+			assert.NotContains(t, r.log.String(), "joining the group again")
 		})
 	}
 }
