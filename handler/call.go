@@ -13,7 +13,7 @@ import (
 	"github.com/sluice/sluice/handler/internal/ledger"
 )
 
-var errHandleGoexit = errors.New("Handle ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names a field.
+var errHandleGoexit = errors.New("Handle or HandleBatch ended its goroutine with runtime.Goexit") //nolint:staticcheck // It names fields.
 
 // call makes one call of Handle, unless the event no longer needs it.
 func (h *handling) call() {

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// Config describes a handler of events of type E. PartitionKey and Handle are
-// required. Every function may be called from any goroutine, and no panic in one
+// Config describes a handler of events of type E. It needs PartitionKey, and Handle
+// or HandleBatch. Every function may be called from any goroutine, and no panic in one
 // ends the handler. If a hook or the logger calls runtime.Goexit, as t.Fatal does, the
 // handler logs an error, abandons what is pending and stops.
 type Config[E any] struct {
@@ -28,6 +28,17 @@ type Config[E any] struct {
 	// While it runs, its context ends only at the AttemptTimeout, or if the event is
 	// abandoned. [Permanent] and [RetryAfter] change how an error is retried.
 	Handle func(context.Context, E) error
+	// HandleBatch is for bulk requests, in place of Handle. A free worker gives it up to
+	// MaxBatch of the events that are ready, and never waits for more. They are from
+	// different partitions, and from one subscription. A [BatchError] says which have
+	// failed, and any other error, or a panic, is that of them all. Retries and outcomes are
+	// for each event, as with Handle. It cannot be used with Context.
+	HandleBatch func(ctx context.Context, events []E) error
+	// Priority, if set, orders the events that wait for a worker: higher goes first, so a
+	// low one can wait for ever. It never reorders a partition. A key has the highest
+	// priority among the events of its burst, and so has an older one that is waiting for a
+	// worker. It is called once, with the key functions. With it, QueueCap does not apply.
+	Priority func(E) int
 	// Context, if set, makes the context for each call of Handle, to carry a trace or
 	// a tenant across from Emit. It must derive its result from ctx, which has the
 	// call's deadline and cancellation.
@@ -63,8 +74,14 @@ func (c *Config[E]) validate() error {
 	if c.PartitionKey == nil {
 		errs = append(errs, errors.New("Config.PartitionKey must not be nil"))
 	}
-	if c.Handle == nil {
-		errs = append(errs, errors.New("Config.Handle must not be nil"))
+	switch {
+	case c.Handle == nil && c.HandleBatch == nil:
+		errs = append(errs, errors.New("Config.Handle must not be nil, unless there is a Config.HandleBatch"))
+	case c.Handle != nil && c.HandleBatch != nil:
+		errs = append(errs, errors.New("Config.Handle and Config.HandleBatch must not both be set"))
+	}
+	if c.HandleBatch != nil && c.Context != nil {
+		errs = append(errs, errors.New("Config.Context cannot be used with Config.HandleBatch, as a call has many events"))
 	}
 	if p := c.Properties; p.BufferSize == 0 && p.MaxPending == 0 {
 		errs = append(errs, errors.New("Config.Properties must start from DefaultProperties(), as a zero field means zero"))

@@ -27,9 +27,11 @@ type core struct {
 	offByConfig bool // Properties.Enable has switched it off
 
 	workers      scheduler.Scheduler
-	rails        scheduler.Scheduler // never runs Handle, so it is never blocked
-	dispatch     scheduler.Scheduler // hands attempts to the workers
-	revisitQueue ready.Queue[*handling]
+	rails        scheduler.Scheduler     // never runs Handle, so it is never blocked
+	dispatch     scheduler.Scheduler     // hands attempts to the workers
+	readyQueue   *ready.Queue[*handling] // nil without HandleBatch and Priority
+	revisitQueue *ready.Queue[*handling]
+	prioritised  bool
 	knownWorkers atomic.Int64 // the size of their pool, or else the most calls there have been at once
 
 	spares             sync.Pool // of *event
@@ -55,6 +57,7 @@ func newCore[E any](cfg *Config[E]) *core {
 		props:       *cfg.Properties,
 		user:        cfg.functions(),
 		keyed:       cfg.DebounceKey != nil,
+		prioritised: cfg.Priority != nil,
 		offByConfig: !cfg.Properties.enabledAtStartUp(cfg.Name),
 		workers:     cfg.Scheduler,
 		rails:       scheduler.NewParallel(),
@@ -73,20 +76,18 @@ func (c *core) init(log *slog.Logger, switches *DisablingService) {
 	} else {
 		c.dispatch = scheduler.NewBounded(math.MaxInt) // Its Schedule may block, or run Handle in place.
 	}
-	c.revisitQueue = ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: 1, MaxWorkers: c.revisitWorkers}
+	batch := 1
+	if c.user.handleBatch != nil {
+		batch = c.props.MaxBatch
+	}
+	c.revisitQueue = &ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: batch, MaxWorkers: c.revisitWorkers}
+	if c.user.handleBatch != nil || c.prioritised {
+		c.readyQueue = &ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: batch, Raises: c.prioritised}
+	}
+	if c.prioritised {
+		c.props.QueueCap = math.MaxInt // It would keep an urgent event outside, behind the very queue that it should pass.
+	}
 	c.toggle = switches.register(c.name, !c.offByConfig, log)
-}
-
-// revisitWorkers is how many workers revisits may have, so that new events get through.
-func (c *core) revisitWorkers() int { return max(int(c.knownWorkers.Load())/2, 1) }
-
-// recruit gets a worker for a ready.Queue.
-func (c *core) recruit(ctx context.Context, work func(), refused func(error)) {
-	_ = c.dispatch.Schedule(ctx, func(ctx context.Context) { // It has no cap.
-		if err := c.workers.Schedule(ctx, func(context.Context) { work() }); err != nil {
-			refused(fmt.Errorf("scheduling on %T: %w", c.workers, err))
-		}
-	})
 }
 
 // catchUpKeys is the property of that name, but a handler that its configuration has

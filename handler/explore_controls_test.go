@@ -119,6 +119,6 @@ func (w *exploredWorkload) checkStatus(status handler.Status) {
 	assert.LessOrEqual(w.t, status.BusyWorkers, min(w.workers, len(w.inProgress)), "%+v", status)
 	assert.Len(w.t, status.Calls, status.BusyWorkers)
 	for _, call := range status.Calls {
-		assert.LessOrEqual(w.t, call.Duration, 4*time.Second, "%+v", status)
+		assert.LessOrEqual(w.t, call.Duration, 4*time.Second*time.Duration(w.props.MaxBatch), "%+v", status)
 	}
 }

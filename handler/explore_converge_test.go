@@ -286,3 +286,21 @@ func TestExploredTroubleLeavesNoKeyStaleInSilence(t *testing.T) {
 		w.play(ctx, w.config())
 	})
 }
+
+func TestExploredTroubleWithBatchesAndPriorities(t *testing.T) {
+	t.Parallel()
+	virtualtime.Explore(t, exploredRuns(t, 200), func(ctx context.Context, vt *virtualtime.Scheduler) {
+		w := newTroubledWorkload(t, vt)
+		cfg := w.config()
+		if w.props.MaxBatch = 1 + w.random.IntN(4); !w.oneIn(4) {
+			cfg.Handle, cfg.HandleBatch = nil, func(ctx context.Context, events []*troubledEvent) error {
+				assert.LessOrEqual(t, len(events), w.props.MaxBatch)
+				return handler.BatchError(w.call(ctx, events))
+			}
+		}
+		if cfg.HandleBatch == nil || w.oneIn(2) {
+			cfg.Priority = func(e *troubledEvent) int { return e.id % 3 }
+		}
+		w.play(ctx, cfg)
+	})
+}

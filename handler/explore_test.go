@@ -46,6 +46,30 @@ func TestExploredWorkloadsKeepTheGuarantees(t *testing.T) {
 	t.Log("outcomes:", seen)
 }
 
+func TestExploredWorkloadsWithBatchesAndPrioritiesKeepTheGuarantees(t *testing.T) {
+	t.Parallel()
+	virtualtime.Explore(t, exploredRuns(t, 100), func(ctx context.Context, vt *virtualtime.Scheduler) {
+		w := newExploredWorkload(t, vt)
+		cfg := w.config()
+		w.props.MaxBatch = 3
+		cfg.Priority = func(e *exploredEvent) int { return e.id % 3 }
+		cfg.Handle, cfg.HandleBatch = nil, func(ctx context.Context, events []*exploredEvent) error {
+			errs := make(handler.BatchError, len(events))
+			for i, e := range events {
+				func() {
+					defer flux.Recover(&errs[i])
+					errs[i] = w.handle(ctx, e)
+				}()
+			}
+			return errs
+		}
+		stats := w.play(ctx, cfg)
+		w.checkOutcomes(stats)
+		w.checkOrder()
+		assert.Zero(t, stats.Partitions+stats.DebounceKeys, "groups in an idle handler: %+v", stats)
+	})
+}
+
 // checkOutcomes is guarantees 2 and 5.
 func (w *exploredWorkload) checkOutcomes(stats handler.Stats) {
 	counts := map[handler.Outcome]int64{}

@@ -97,6 +97,7 @@ func newExploredWorkload(t testing.TB, vt *virtualtime.Scheduler) *exploredWorkl
 	}
 	w.props.DebounceTime, w.props.Backoff = seconds(3), seconds(3)
 	w.props.PartitionTTLFactor, w.props.RetryCount = random.IntN(4), random.IntN(3)
+	w.props.MaxBatch = 1
 	w.props.MaxWait, w.props.RevisitAfter = math.MaxInt64, 0 // Other workloads have revisits.
 	if oneIn(4) {
 		w.props.MaxWait = seconds(5)

@@ -19,21 +19,27 @@ import (
 )
 
 func TestNewNamesWhatIsWrong(t *testing.T) {
+	batch := func(context.Context, []job) error { return nil }
 	for want, spoil := range map[string]func(*handler.Config[job]){
-		"Config.PartitionKey must not be nil":                        func(c *handler.Config[job]) { c.PartitionKey = nil },
-		"Config.Handle must not be nil":                              func(c *handler.Config[job]) { c.Handle = nil },
-		"Properties.DebounceTime must not be negative, got -1s":      func(c *handler.Config[job]) { c.Properties.DebounceTime = -time.Second },
-		"Properties.MaxWait must not be negative, got -1ms":          func(c *handler.Config[job]) { c.Properties.MaxWait = -ms },
-		"Properties.MaxAllowedLag must not be negative, got -1ms":    func(c *handler.Config[job]) { c.Properties.MaxAllowedLag = -ms },
-		"Properties.PartitionTTLFactor must not be negative, got -1": func(c *handler.Config[job]) { c.Properties.PartitionTTLFactor = -1 },
-		"Properties.RetryCount must not be negative, got -2":         func(c *handler.Config[job]) { c.Properties.RetryCount = -2 },
-		"Properties.Backoff must not be negative, got -1ms":          func(c *handler.Config[job]) { c.Properties.Backoff = -ms },
-		"Properties.RevisitAfter must not be negative, got -1ms":     func(c *handler.Config[job]) { c.Properties.RevisitAfter = -ms },
-		"Properties.WorkersPerCore must be positive, got 0":          func(c *handler.Config[job]) { c.Properties.WorkersPerCore = 0 },
-		"Properties.BufferSize must be positive, got 0":              func(c *handler.Config[job]) { c.Properties.BufferSize = 0 },
-		"Properties.QueueCap must be positive, got -3":               func(c *handler.Config[job]) { c.Properties.QueueCap = -3 },
-		"Properties.MaxPending must be positive, got 0":              func(c *handler.Config[job]) { c.Properties.MaxPending = 0 },
-		"Properties.CatchUpKeys must not be negative, got -1":        func(c *handler.Config[job]) { c.Properties.CatchUpKeys = -1 },
+		"Config.PartitionKey must not be nil":                                 func(c *handler.Config[job]) { c.PartitionKey = nil },
+		"Config.Handle must not be nil, unless there is a Config.HandleBatch": func(c *handler.Config[job]) { c.Handle = nil },
+		"Properties.DebounceTime must not be negative, got -1s":               func(c *handler.Config[job]) { c.Properties.DebounceTime = -time.Second },
+		"Properties.MaxWait must not be negative, got -1ms":                   func(c *handler.Config[job]) { c.Properties.MaxWait = -ms },
+		"Properties.MaxAllowedLag must not be negative, got -1ms":             func(c *handler.Config[job]) { c.Properties.MaxAllowedLag = -ms },
+		"Properties.PartitionTTLFactor must not be negative, got -1":          func(c *handler.Config[job]) { c.Properties.PartitionTTLFactor = -1 },
+		"Properties.RetryCount must not be negative, got -2":                  func(c *handler.Config[job]) { c.Properties.RetryCount = -2 },
+		"Properties.Backoff must not be negative, got -1ms":                   func(c *handler.Config[job]) { c.Properties.Backoff = -ms },
+		"Properties.RevisitAfter must not be negative, got -1ms":              func(c *handler.Config[job]) { c.Properties.RevisitAfter = -ms },
+		"Properties.WorkersPerCore must be positive, got 0":                   func(c *handler.Config[job]) { c.Properties.WorkersPerCore = 0 },
+		"Config.Handle and Config.HandleBatch must not both be set":           func(c *handler.Config[job]) { c.HandleBatch = batch },
+		"Config.Context cannot be used with Config.HandleBatch, as a call has many events": func(c *handler.Config[job]) {
+			c.Handle, c.HandleBatch, c.Context = nil, batch, func(ctx, _ context.Context) context.Context { return ctx }
+		},
+		"Properties.MaxBatch must be positive, got 0":         func(c *handler.Config[job]) { c.Properties.MaxBatch = 0 },
+		"Properties.BufferSize must be positive, got 0":       func(c *handler.Config[job]) { c.Properties.BufferSize = 0 },
+		"Properties.QueueCap must be positive, got -3":        func(c *handler.Config[job]) { c.Properties.QueueCap = -3 },
+		"Properties.MaxPending must be positive, got 0":       func(c *handler.Config[job]) { c.Properties.MaxPending = 0 },
+		"Properties.CatchUpKeys must not be negative, got -1": func(c *handler.Config[job]) { c.Properties.CatchUpKeys = -1 },
 	} {
 		cfg := (&rig{}).config()
 		spoil(&cfg)
@@ -53,7 +59,7 @@ func TestTheDefaults(t *testing.T) {
 	assert.Equal(t, &handler.Properties{
 		DebounceTime: 2 * time.Second, MaxAllowedLag: 10 * time.Second, PartitionTTLFactor: 10, RetryCount: 3,
 		Backoff: time.Second, WorkersPerCore: 5, BufferSize: 10_000, QueueCap: 20_000, MaxPending: 1_000_000,
-		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt,
+		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt, MaxBatch: 100,
 	}, handler.DefaultProperties())
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/handler/internal/ready"
 	"github.com/sluice/sluice/operators"
-	"github.com/sluice/sluice/scheduler"
 )
 
 // A handling is one turn of an event: from the end of its quiet period until it has an
@@ -22,8 +21,9 @@ type handling struct {
 	attempts     ledger.Attempts        // the event's, if this is its first turn
 	earlierCalls int                    // those of earlier turns
 
-	line   *ready.Line[*handling] // nil if it waits in the workers' own queue
-	queued *queued
+	line     *ready.Line[*handling] // nil if it waits in the workers' own queue
+	priority int
+	queued   *queued
 
 	// These are of the latest attempt.
 	number  int // 0 until this turn has had a call
@@ -55,7 +55,8 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 		h.skipOrKeepAndUnlock()
 		return flux.Just(h.emitted), false
 	case wait == 0:
-		if h.earlierCalls = e.Attempts.Count; e.Failing() && !r.ledger.Draining() {
+		h.earlierCalls, h.priority, h.line = e.Attempts.Count, e.Priority, r.line
+		if e.Failing() && !r.ledger.Draining() {
 			h.line = r.revisits
 		}
 		r.ledger.Move(e, ledger.AwaitingWorker)
@@ -107,37 +108,6 @@ func (h *handling) awaitWorker() {
 	if e.Place != ledger.Finished {
 		r.ledger.Move(e, ledger.AwaitingWorker)
 	}
-}
-
-// workers is where the attempts are made.
-func (h *handling) workers() scheduler.Scheduler {
-	if h.line != nil {
-		return h
-	}
-	return h.run.workers
-}
-
-// queued is an attempt that waits in a ready.Queue.
-type queued struct {
-	ctx  context.Context //nolint:containedctx // It is an argument kept for later.
-	task func(context.Context)
-	made bool // so the task has only to pass on the result
-}
-
-// Schedule implements scheduler.Scheduler.
-func (h *handling) Schedule(ctx context.Context, task func(context.Context)) error {
-	h.queued = &queued{ctx: ctx, task: task}
-	h.line.Add(h, 0)
-	return nil
-}
-
-// runQueued is the Run function of a ready.Queue.
-func runQueued(taken []*handling, refusal error) {
-	h := taken[0]
-	if refusal != nil {
-		h.err, h.queued.made = refusal, true
-	}
-	h.queued.task(h.queued.ctx)
 }
 
 // attempt runs on a worker. It gives the event its outcome itself, since after a

@@ -46,7 +46,8 @@ func (p *Pipeline[E]) Status() Status { return p.core.status() }
 func (p *Pipeline[E]) RevisitNow() { p.core.recall(false) }
 
 // Observe calls fn after each call of Handle, on its worker, until stop is called.
-// It is for metrics, and fn must be quick.
+// After a call of HandleBatch it does so for each event. It is for metrics, and fn must
+// be quick.
 func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.observers.add(fn) }
 
 // CreateFlux handles the events of source, and emits those that were handled or

@@ -50,11 +50,13 @@ type Properties struct {
 	// WorkersPerCore sizes the pool that runs Handle, unless the Config has a
 	// Scheduler. Default 5.
 	WorkersPerCore int
+	// MaxBatch is the most events that a call of HandleBatch is given. Default 100.
+	MaxBatch int
 	// BufferSize is how many accepted events may wait to enter the pipeline.
 	// Default 10,000.
 	BufferSize int
 	// QueueCap closes the pipeline to new events while that many partitions wait
-	// for a worker. Default 20,000.
+	// for a worker, unless the Config has a Priority. Default 20,000.
 	QueueCap int
 	// MaxPending closes the pipeline to new events while that many are in it, or kept.
 	// Default 1,000,000.
@@ -84,6 +86,7 @@ func DefaultProperties() *Properties {
 		RetryCount:         3,
 		Backoff:            time.Second,
 		WorkersPerCore:     5,
+		MaxBatch:           100,
 		BufferSize:         10_000,
 		QueueCap:           20_000,
 		MaxPending:         1_000_000,
@@ -106,6 +109,7 @@ func (p *Properties) Validate() error {
 		notNegative("MaxBackoff", p.MaxBackoff),
 		notNegative("RevisitAfter", p.RevisitAfter),
 		positive("WorkersPerCore", p.WorkersPerCore),
+		positive("MaxBatch", p.MaxBatch),
 		positive("BufferSize", p.BufferSize),
 		positive("QueueCap", p.QueueCap),
 		positive("MaxPending", p.MaxPending),

@@ -30,7 +30,7 @@ type run struct {
 	background scheduler.Scheduler
 
 	partitions, debounceKeys keys.Kind
-	revisits                 *ready.Line[*handling]
+	line, revisits           *ready.Line[*handling] // The first is nil if the core has no readyQueue.
 
 	// These need the core's lock.
 	gate      *gate.Gate
@@ -66,6 +66,9 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 	r.hooks = hooks{ctx, &c.user, &r.log}
 	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Log: &r.log}
 	r.revisits = c.revisitQueue.NewLine(r.values)
+	if c.readyQueue != nil {
+		r.line = c.readyQueue.NewLine(r.values)
+	}
 	r.alarm = r.clock.NewAlarm(r.ring)
 	return r
 }

@@ -18,6 +18,7 @@ import (
 // is missing there is nil here.
 type functions struct {
 	handle        func(context.Context, *event) error
+	handleBatch   func(context.Context, []*event) error
 	onOutcome     func(context.Context, *event, result)
 	logIdentifier func(*event) string
 	timestamp     func(*event) time.Time
@@ -28,6 +29,9 @@ func (c *Config[E]) functions() functions {
 	f := functions{
 		handle: func(ctx context.Context, e *event) error { return c.Handle(ctx, *valueOf[E](e)) },
 		clear:  func(e *event) { *valueOf[E](e) = *new(E) },
+	}
+	if c.HandleBatch != nil {
+		f.handleBatch = c.handleBatch
 	}
 	if c.Context != nil {
 		f.handle = c.handleInContext
@@ -51,6 +55,14 @@ func (c *Config[E]) handleInContext(ctx context.Context, e *event) error {
 		return errors.New("Config.Context returned nil")
 	}
 	return c.Handle(ctx, v.value)
+}
+
+func (c *Config[E]) handleBatch(ctx context.Context, events []*event) error {
+	values := make([]E, len(events))
+	for i, e := range events {
+		values[i] = *valueOf[E](e)
+	}
+	return c.HandleBatch(ctx, values)
 }
 
 func resultOf[E any](e *event, res result) Result[E] {
@@ -92,7 +104,7 @@ func setValue[V any](e *event, value V) *event {
 	return e
 }
 
-// newEvent works out both keys once, where a panic can still refuse the event.
+// newEvent works out both keys and the priority once, where a panic can still refuse the event.
 func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event, error) {
 	e, _ := r.spares.Get().(*event)
 	if p.cfg.Context == nil {
@@ -103,6 +115,9 @@ func (p *Pipeline[E]) newEvent(emitted context.Context, r *run, value E) (*event
 	if err := p.setKeys(e, value); err != nil {
 		return nil, r.refuse(e, fmt.Errorf("handler %q: a key function failed: %w", r.name, err))
 	}
+	if r.prioritised { // An older event of its key must go first, so it must not be left waiting.
+		r.line.Raise(e.Keys, e.Priority)
+	}
 	e.Emitted = r.clock.Elapsed() // Last, or a slow key function would use up the quiet period.
 	return e, nil
 }
@@ -112,6 +127,9 @@ func (p *Pipeline[E]) setKeys(e *event, value E) (err error) {
 	e.Keys.Partition = p.cfg.PartitionKey(value)
 	if e.Keys.Debounce = e.Keys.Partition; p.cfg.DebounceKey != nil {
 		e.Keys.Debounce = p.cfg.DebounceKey(value)
+	}
+	if p.cfg.Priority != nil {
+		e.Priority = p.cfg.Priority(value)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := &handler.Properties{
 		BufferSize: 5000, DebounceTime: 1500 * time.Millisecond, MaxAllowedLag: 30 * time.Second,
 		PartitionTTLFactor: 4, WorkersPerCore: 2, QueueCap: 100, RetryCount: 7, Backoff: 250 * time.Millisecond,
-		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt,
+		AttemptTimeout: 5 * time.Minute, RevisitAfter: 30 * time.Second, CatchUpKeys: math.MaxInt, MaxBatch: 100,
 		MaxPending: 1_000_000, Enable: map[string]bool{"OrderHandler": true, "billing/Zoë": false},
 	}
 	replace := func(pattern, with string) func(string) string {
@@ -131,6 +131,12 @@ func TestRevisitAfterCanBeSwitchedOff(t *testing.T) {
 	assert.Equal(t, 2*time.Minute, load(t, yml(t, "myconf.handler.revisit-after: 2m")).RevisitAfter)
 	setenv(t, "MYCONF_HANDLER_REVISITAFTER=0")
 	assert.Zero(t, load(t).RevisitAfter)
+}
+
+func TestMaxBatch(t *testing.T) {
+	assert.Equal(t, 500, load(t, yml(t, "myconf.handler.max-batch: 500")).MaxBatch)
+	_, err := config.Load(prefix, yml(t, "myconf.handler.max-batch: 0"))
+	assert.ErrorContains(t, err, "Properties.MaxBatch must be positive")
 }
 
 func TestNothingSetGivesTheDefaults(t *testing.T) {

@@ -28,6 +28,7 @@ func propertiesOf(p *handler.Properties) []property {
 		{"attempt-timeout", "", into(&p.AttemptTimeout, parseDuration)},
 		{"revisit-after", "", into(&p.RevisitAfter, parseDuration)},
 		{"workers-per-core", "handler-thread-per-core", into(&p.WorkersPerCore, parseInt)},
+		{"max-batch", "", into(&p.MaxBatch, parseInt)},
 		{"buffer-size", "backpressure-buffer-size", into(&p.BufferSize, parseInt)},
 		{"queue-cap", "handler-queue-cap", into(&p.QueueCap, parseInt)},
 		{"max-pending", "", into(&p.MaxPending, parseInt)},

@@ -16,6 +16,7 @@ type event[E any] struct {
 	*delivery
 	value                     E
 	partitionKey, debounceKey string
+	priority                  int
 }
 
 // handlerConfig is the user's, for events that carry their records. A function that
@@ -40,6 +41,12 @@ func (c *Consumer[E]) handlerConfig() handler.Config[*event[E]] {
 	if user.Handle != nil {
 		cfg.Handle = c.handle
 	}
+	if user.HandleBatch != nil {
+		cfg.HandleBatch, cfg.Context = c.handleBatch, user.Context // The handler refuses the two together.
+	}
+	if user.Priority != nil {
+		cfg.Priority = func(e *event[E]) int { return e.priority }
+	}
 	if user.LogIdentifier != nil {
 		cfg.LogIdentifier = func(e *event[E]) string { return user.LogIdentifier(e.value) }
 	}
@@ -47,6 +54,14 @@ func (c *Consumer[E]) handlerConfig() handler.Config[*event[E]] {
 		cfg.Timestamp = func(e *event[E]) time.Time { return user.Timestamp(e.value) }
 	}
 	return cfg
+}
+
+func (c *Consumer[E]) handleBatch(ctx context.Context, events []*event[E]) error {
+	values := make([]E, len(events))
+	for i, e := range events {
+		values[i] = e.value
+	}
+	return c.cfg.Handler.HandleBatch(ctx, values)
 }
 
 func (c *Consumer[E]) decode(d *delivery, out *operators.SynchronousSink[*event[E]]) {
@@ -76,6 +91,9 @@ func (c *Consumer[E]) fill(e *event[E]) (err error) {
 	e.partitionKey = c.cfg.Handler.PartitionKey(e.value)
 	if key := c.cfg.Handler.DebounceKey; key != nil {
 		e.debounceKey = key(e.value)
+	}
+	if priority := c.cfg.Handler.Priority; priority != nil {
+		e.priority = priority(e.value)
 	}
 	return nil
 }

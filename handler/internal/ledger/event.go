@@ -18,6 +18,7 @@ type Event struct {
 	Group   interface{ Release() } // the innermost that it is in
 
 	// These change only under the run's lock.
+	Priority   int
 	Since      time.Duration // when the first event that it stands for was emitted
 	Attempts   *Attempts     // nil until its turn to be handled first comes
 	prev, next *Event

@@ -145,6 +145,7 @@ func (l *Ledger) Supersede(old, next *Event) bool {
 	if !isPending(old) {
 		return false
 	}
+	next.Priority = max(next.Priority, old.Priority)
 	if old.Since < next.Since {
 		next.Since = old.Since
 		l.pending.remove(next)

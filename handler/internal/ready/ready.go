@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice/sluice/handler/internal/container"
+	"github.com/sluice/sluice/handler/internal/ledger"
 )
 
 // A Queue gives its items to free workers. It asks for one worker at a time, and decides
@@ -19,8 +20,10 @@ type Queue[T any] struct {
 	Run func(items []T, refusal error)
 	// MaxBatch is the most items that a worker takes.
 	MaxBatch int
-	// MaxWorkers is how many workers it may have at once.
+	// MaxWorkers is how many workers it may have at once. If nil, there is no limit.
 	MaxWorkers func() int
+	// Raises must be set for [Line.Raise] to have an effect.
+	Raises bool
 
 	mu         sync.Mutex
 	lines      container.Heap[*Line[T]] // those that are not empty
@@ -35,6 +38,7 @@ type Line[T any] struct {
 	queue   *Queue[T]
 	ctx     context.Context //nolint:containedctx // It is an argument kept for later.
 	entries container.Heap[*entry[T]]
+	byKeys  container.Map[ledger.Keys, *entry[T]]
 }
 
 // Before implements container.Item.
@@ -43,6 +47,7 @@ func (l *Line[T]) Before(other *Line[T]) bool { return l.entries[0].Before(other
 type entry[T any] struct {
 	container.Position
 	item     T
+	keys     ledger.Keys
 	priority int
 	number   uint64
 }
@@ -56,17 +61,31 @@ func (e *entry[T]) Before(other *entry[T]) bool {
 func (q *Queue[T]) NewLine(ctx context.Context) *Line[T] { return &Line[T]{queue: q, ctx: ctx} }
 
 // Add queues item behind all those of its priority or higher, in any line.
-func (l *Line[T]) Add(item T, priority int) {
+func (l *Line[T]) Add(item T, keys ledger.Keys, priority int) {
 	q := l.queue
 	q.mu.Lock()
 	q.added++
-	l.entries.Put(&entry[T]{item: item, priority: priority, number: q.added})
+	e := &entry[T]{item: item, keys: keys, priority: priority, number: q.added}
+	if l.entries.Put(e); q.Raises {
+		l.byKeys.Set(keys, e)
+	}
 	q.lines.Put(l)
 	q.recruitAndUnlock()
 }
 
+// Raise gives the item with these keys, if there is one, at least that priority.
+func (l *Line[T]) Raise(keys ledger.Keys, priority int) {
+	l.queue.mu.Lock()
+	defer l.queue.mu.Unlock()
+	if e := l.byKeys.Get(keys); e != nil && e.priority < priority {
+		e.priority = priority
+		l.entries.Put(e)
+		l.queue.lines.Put(l)
+	}
+}
+
 func (q *Queue[T]) recruitAndUnlock() {
-	if q.recruiting || len(q.lines) == 0 || q.workers >= q.MaxWorkers() {
+	if q.recruiting || len(q.lines) == 0 || q.MaxWorkers != nil && q.workers >= q.MaxWorkers() {
 		q.mu.Unlock()
 		return
 	}
@@ -83,8 +102,10 @@ func (q *Queue[T]) work(most int, refusal error) {
 	q.lines.Remove(l)
 	items := make([]T, min(most, len(l.entries)))
 	for i := range items {
-		items[i] = l.entries[0].item
-		l.entries.Remove(l.entries[0])
+		e := l.entries[0]
+		items[i] = e.item
+		l.entries.Remove(e)
+		l.byKeys.Delete(e.keys)
 	}
 	if len(l.entries) > 0 {
 		q.lines.Put(l)
