@@ -213,7 +213,7 @@ func (s subscriber[T]) OnComplete() { s.r.note("complete") }
 
 func (s subscriber[T]) OnError(err error) {
 	kind := "other"
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 1 { //nolint:errorlint // Only the outermost counts.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) > 1 {
 		kind = "several"
 	} else if errors.Is(err, errDown) {
 		kind = "source"
