@@ -27,3 +27,23 @@ func doOnEach[T any](f flux.Flux[T], fn func(ctx context.Context, v *T, err erro
 		)
 	})
 }
+
+// usingWhen is Flux.usingWhen: flux.Using whose release is told how use ended. The cause
+// is nil for completion, and context.Canceled for a cancel. Values go on before release
+// runs, so if they must be committed first, use flux.Transaction.
+func usingWhen[R, T any](
+	acquire func(context.Context) (R, error),
+	use func(R) flux.Flux[T],
+	release func(ctx context.Context, resource R, cause error) error,
+) flux.Flux[T] {
+	return flux.Defer(func(context.Context) flux.Flux[T] {
+		cause := context.Canceled
+		watched := func(resource R) flux.Flux[T] {
+			return flux.Defer(func(context.Context) flux.Flux[T] { return use(resource) }).Transform(
+				operators.DoOnComplete[T](func() { cause = nil }),
+				operators.DoOnError[T](func(err error) { cause = err }),
+			)
+		}
+		return flux.Using(acquire, watched, func(ctx context.Context, resource R) error { return release(ctx, resource, cause) })
+	})
+}

@@ -48,7 +48,8 @@ var ports = map[string]func(r *replay){
 	"next": func(r *replay) {
 		play(r, next(r.a().Transform(operators.DoOnCancel[int](func() { r.note("cancel") }))))
 	},
-	"singleOrEmpty": func(r *replay) { play(r, singleOrEmpty(r.a())) },
+	"Mono.usingWhen": func(r *replay) { play(r, flux.Transaction(r.begin, r.work, r.finish)) },
+	"singleOrEmpty":  func(r *replay) { play(r, singleOrEmpty(r.a())) },
 
 	"flatMapIterable": func(r *replay) {
 		play(r, flatMapIterable(r.a(), func(v int) []int {
@@ -136,6 +137,7 @@ var ports = map[string]func(r *replay){
 	"refCount":    func(r *replay) { play(r, r.withSecondReader(refCount(r.a(), 2))) },
 	"autoConnect": func(r *replay) { play(r, r.withSecondReader(autoConnect(r.ctx, r.a(), 2))) },
 
+	"usingWhen":        func(r *replay) { play(r, usingWhen(r.begin, r.work, r.finish)) },
 	"doAfterTerminate": func(r *replay) { play(r, doAfterTerminate(r.a(), func() { r.note("after") })) },
 	"doOnEach": func(r *replay) {
 		play(r, doOnEach(r.a(), func(ctx context.Context, v *int, err error) {

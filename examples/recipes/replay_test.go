@@ -168,6 +168,26 @@ func (r *replay) source(name, script string, x int) flux.Flux[int] {
 	)
 }
 
+// step is a call that takes 3 ms, and is noted when it ends.
+func (r *replay) step(ctx context.Context, name string) error {
+	err := scheduler.Sleep(ctx, 3*ms)
+	if err == nil {
+		r.note(name)
+	}
+	return err
+}
+
+func (r *replay) begin(ctx context.Context) (string, error) { return "resource", r.step(ctx, "begin") }
+
+func (r *replay) work(string) flux.Flux[int] { return r.a() }
+
+func (r *replay) finish(ctx context.Context, _ string, cause error) error {
+	if cause != nil {
+		return r.step(ctx, "rollback")
+	}
+	return r.step(ctx, "commit")
+}
+
 // read emits the first n values of each window as a slice.
 func (r *replay) read(windows flux.Flux[flux.Flux[int]], n int) flux.Flux[[]int] {
 	return flux.Pipe(windows, operators.FlatMapSequential(func(window flux.Flux[int]) flux.Flux[[]int] {

@@ -36,6 +36,8 @@ final class Recipes {
         record("doOnSuccess", MONO, NONE, r -> r.monoA().doOnSuccess(v -> r.note("success " + v)).flux());
         record("next", FLUX, NONE, r -> Mono.from(r.a().doOnCancel(() -> r.note("cancel"))).flux());
         record("singleOrEmpty", FLUX, NONE, r -> r.a().singleOrEmpty().flux());
+        record("Mono.usingWhen", MONO, NONE, r -> Mono.usingWhen(r.step("begin"), tx -> r.monoA(),
+                tx -> r.step("commit"), (tx, e) -> r.step("rollback"), tx -> r.step("rollback")).flux());
     }
 
     private static void values() {
@@ -87,6 +89,8 @@ final class Recipes {
         record("doOnEach", FLUX, NONE, r -> r.a()
                 .doOnEach(s -> r.note(s.getContextView().get("key") + " " + s.get() + " " + s.hasError()))
                 .contextWrite(c -> c.put("key", "each")));
+        record("usingWhen", FLUX, NONE, r -> Flux.usingWhen(r.step("begin"), tx -> r.a(),
+                tx -> r.step("commit"), (tx, e) -> r.step("rollback"), tx -> r.step("rollback")));
     }
 
     static void printAll() {
