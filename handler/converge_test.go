@@ -2,6 +2,7 @@ package handler_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -219,6 +220,27 @@ func TestASlowHookForSupersededEventsHoldsUpTheIntakeAtMaxPending(t *testing.T) 
 		close(stuck)
 		require.NoError(t, h.Emit(t.Context(), "a"))
 		require.NoError(t, h.Shutdown(t.Context()))
+	})
+}
+
+func TestATimedFunctionThatBlocksDelaysNoAttemptTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg, start, ended := quietConfig(), time.Now(), make(chan time.Duration, 1)
+		cfg.Handle = func(ctx context.Context, s string) error {
+			if s == "blocks" {
+				scheduler.AfterFunc(ctx, time.Second, func(context.Context) { time.Sleep(time.Hour) })
+			} else {
+				<-ctx.Done()
+				ended <- time.Since(start)
+			}
+			return nil
+		}
+		h, err := handler.New(t.Context(), cfg)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(h.TryEmit("blocks"), h.TryEmit("hangs")))
+		assert.Equal(t, 2*time.Second+5*time.Minute, <-ended)
+		require.NoError(t, h.Shutdown(t.Context()))
+		time.Sleep(time.Hour)
 	})
 }
 

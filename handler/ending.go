@@ -24,21 +24,15 @@ const (
 
 // ending is how a run ends. It needs the core's lock.
 type ending struct {
-	stage     stage
-	cause     error
-	sourceErr error // to be passed on once the run has stopped
+	stage stage
+	cause error
 
 	whileDraining [Abandoned + 1]int // outcomes, but for skipping that was asked for
 	loss          error              // what those come to
 	late          error              // of the first Shutdown whose context ended
 
-	aborted  *sink.Sink[*event] // failing it fails the stages
-	finished *sink.Sink[*event] // it ends, and done is closed, once the run has stopped
-	done     chan struct{}
-}
-
-func newEnding() ending {
-	return ending{aborted: sink.NewUnicast[*event](1), finished: sink.NewUnicast[*event](1), done: make(chan struct{})}
+	aborted *sink.Sink[*event] // failing it fails the stages
+	done    chan struct{}      // closed once the run has stopped
 }
 
 // drainAndUnlock makes the run finish with its events as soon as it can.
@@ -101,18 +95,6 @@ func (r *run) reportAbandoned(events []*event, cause error) {
 		}, reported)
 	}
 	reported()
-}
-
-// announceFinish follows the last report.
-func (r *run) announceFinish() {
-	r.mu.Lock()
-	err := r.sourceErr
-	r.mu.Unlock()
-	if close(r.done); err != nil {
-		r.finished.Fail(err)
-	} else {
-		r.finished.Complete()
-	}
 }
 
 // abort ends the run, and then fails its pipeline, which cancels every stage.

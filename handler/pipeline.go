@@ -63,14 +63,23 @@ func (p *Pipeline[E]) Observe(fn func(Attempt)) (stop func()) { return p.core.ob
 // hook does not.
 func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
-		r := newRun(ctx, p.core, 0)
-		return flux.Pipe2(r.start(throughGate(r, p.wrap(r, source))),
-			operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
-			operators.Handle(func(e *event, out *operators.SynchronousSink[E]) {
-				if e != nil {
-					out.Next(*valueOf[E](e))
-				}
-			}),
+		// The run is a resource so that a terminal, or Retry, waits for its calls and hooks.
+		return flux.Using(
+			func(context.Context) (*run, error) { return newRun(ctx, p.core, 0).open(), nil },
+			func(r *run) flux.Flux[E] {
+				return flux.Pipe2(r.play(p.wrap(r, source)),
+					operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
+					operators.Handle(func(e *event, out *operators.SynchronousSink[E]) {
+						if e != nil {
+							out.Next(*valueOf[E](e))
+						}
+					}),
+				)
+			},
+			func(ctx context.Context, r *run) error {
+				r.end(whyCancelled(r.ctx)) // It may have been cancelled before it had any stages.
+				return scheduler.Await(ctx, r.done)
+			},
 		)
 	}))
 }

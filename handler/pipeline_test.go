@@ -2,7 +2,10 @@ package handler_test
 
 import (
 	"context"
+	"fmt"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -116,5 +119,88 @@ func TestAPartitionCanBeSubscribedOnlyOnce(t *testing.T) {
 		twice := func(partition flux.Flux[job]) flux.Flux[job] { return flux.Merge(partition, partition) }
 		_, err := flux.Pipe(p.Partition(flux.Just(job{partition: "a"})), operators.FlatMap(twice)).Collect(r.ctx)
 		assert.ErrorContains(t, err, "only once")
+	})
+}
+
+// onBothClocks runs test in virtual time, and on the real clock of a bubble.
+func onBothClocks(t *testing.T, test func(*testing.T, context.Context)) {
+	t.Run("virtual", func(t *testing.T) {
+		virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) { test(t, ctx) })
+	})
+	t.Run("real", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, t.Context()) }) })
+}
+
+// withSlowFunctions is a pipeline whose Handle or HandleBatch, and OnOutcome, take a second
+// whatever their contexts say, unless the event is "quick". They count themselves in running.
+func withSlowFunctions(t *testing.T, test func(*testing.T, context.Context, *handler.Pipeline[string], *atomic.Int64)) {
+	for _, batch := range []bool{false, true} {
+		t.Run(fmt.Sprint("HandleBatch=", batch), func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, ctx context.Context) {
+				var running, calls atomic.Int64
+				block := func(s string) {
+					if s != "quick" {
+						running.Add(1)
+						defer running.Add(-1)
+						assert.NoError(t, scheduler.Sleep(ctx, time.Second))
+					}
+				}
+				handle := func(_ context.Context, s string) error {
+					if s != "quick" {
+						assert.EqualValues(t, 1, calls.Add(1), "two calls for one key")
+						defer calls.Add(-1)
+					}
+					block(s)
+					return nil
+				}
+				cfg := quietConfig()
+				cfg.Properties.DebounceTime, cfg.Properties.MaxBatch, cfg.Handle = 10*ms, 1, handle
+				if batch {
+					cfg.Handle, cfg.HandleBatch = nil, func(ctx context.Context, events []string) error { return handle(ctx, events[0]) }
+				}
+				cfg.OnOutcome = func(_ context.Context, r handler.Result[string]) { block(r.Event) }
+				p, err := handler.NewPipeline(cfg)
+				require.NoError(t, err)
+				test(t, ctx, p, &running)
+			})
+		})
+	}
+}
+
+func later[T any](d time.Duration, f flux.Flux[T]) flux.Flux[T] {
+	return f.Transform(operators.DelaySubscription[T](d))
+}
+
+func TestATerminalWaitsForTheCallsAndHooksOfCreateFlux(t *testing.T) {
+	withSlowFunctions(t, func(t *testing.T, ctx context.Context, p *handler.Pipeline[string], running *atomic.Int64) {
+		for _, slow := range [][]string{{"slow"}, {"slow", "slow", "slow", "slow", "slow"}} {
+			source := flux.Concat(flux.FromSlice(slow), later(20*ms, flux.Just("quick")), flux.Never[string]())
+			first, err := p.CreateFlux(source).BlockFirst(ctx)
+			require.NoError(t, err)
+			assert.Equal(t, "quick", first)
+			assert.Zero(t, running.Load()+p.Stats().Pending)
+		}
+	})
+}
+
+func TestUnderRetryTheOldSubscriptionsCallEndsBeforeTheNewOneBegins(t *testing.T) {
+	withSlowFunctions(t, func(t *testing.T, ctx context.Context, p *handler.Pipeline[string], _ *atomic.Int64) {
+		failingSource := p.CreateFlux(flux.Concat(flux.Just("slow"), later(20*ms, flux.Error[string](errBoom))))
+		failingBelow := p.CreateFlux(flux.Concat(flux.Just("slow"), later(20*ms, flux.Just("quick")), flux.Never[string]())).
+			Transform(operators.TryMap(func(string) (string, error) { return "", errBoom }))
+		for _, f := range []flux.Flux[string]{failingSource, failingBelow} {
+			_, err := f.Transform(operators.Retry[string](2)).Collect(ctx)
+			assert.ErrorIs(t, err, errBoom)
+		}
+		assert.EqualValues(t, 3+2*3, p.Stats().Handled)
+	})
+}
+
+func TestCreateFluxThatIsCancelledAtOnceLeavesNothing(t *testing.T) {
+	virtualtime.Explore(t, 20, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		p, err := handler.NewPipeline(quietConfig())
+		require.NoError(t, err)
+		_, err = p.CreateFlux(flux.Never[string]()).Transform(operators.TakeUntilOther[string](flux.Delay(0))).Collect(ctx)
+		require.NoError(t, err)
+		assert.Zero(t, vt.Pending())
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/handler/internal/ready"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/sink"
 )
 
 // A run is one subscription to a Pipeline. It wires the parts to the stages in flow.go.
@@ -50,7 +51,7 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 		clock:      clock.New(ctx),
 		background: scheduler.NewBounded(math.MaxInt), // A request to a source may block.
 		calls:      ledger.Calls{SlowAfter: zeroIsNever(c.props.MaxAllowedLag), Timeout: zeroIsNever(c.props.AttemptTimeout)},
-		ending:     newEnding(),
+		ending:     ending{aborted: sink.NewUnicast[*event](1), done: make(chan struct{})},
 	}
 	r.ledger = ledger.New(ledger.Settings{
 		MaxPending: c.props.MaxPending, MaxPendingPerPartition: limitPerPartition, QueueCap: c.props.QueueCap,
@@ -73,16 +74,20 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 	return r
 }
 
-// start returns the Flux of the run, whose end abandons all that is pending.
-func (r *run) start(accepted flux.Flux[*event]) flux.Flux[*event] {
+// open lists the run in its core, until it has ended.
+func (r *run) open() *run {
 	r.core.add(r)
 	r.log.Open()
+	return r
+}
+
+// stages returns the Flux of the run, whose end abandons all that is pending.
+func (r *run) stages(accepted flux.Flux[*event]) flux.Flux[*event] {
 	return r.createFlux(accepted).Transform(
 		operators.TakeUntilOther[*event](r.aborted.Flux()),
 		operators.DoOnError[*event](r.end),
 		operators.DoOnComplete[*event](func() { r.end(ErrClosed) }),
 		operators.DoOnCancel[*event](func() { r.end(whyCancelled(r.ctx)) }),
-		operators.ConcatWith(r.finished.Flux()),
 	)
 }
 
@@ -117,7 +122,7 @@ func (r *run) resumeAndUnlock() {
 	if r.stage == stopping && r.ledger.Unreported() == 0 {
 		r.stage = stopped
 		r.core.removeLocked(r)
-		defer r.announceFinish()
+		close(r.done)
 	}
 	r.gate.ResumeAndUnlock()
 }

@@ -176,3 +176,20 @@ func TestAnAbandonedCallIsNotReportedAsAFailure(t *testing.T) {
 		assert.Empty(t, r.Status().Failures)
 	})
 }
+
+func TestShutdownDoesNotWaitPastItsDeadlineForACallThatIgnoresIt(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, ctx context.Context) {
+		cfg, start := quietConfig(), scheduler.Now(ctx)
+		cfg.Handle = func(context.Context, string) error { return scheduler.Sleep(ctx, 10*time.Second) }
+		h, err := handler.New(ctx, cfg)
+		require.NoError(t, err)
+		require.NoError(t, h.TryEmit("deaf"))
+		limited, cancel := context.WithCancel(ctx)
+		scheduler.AfterFunc(ctx, time.Second, func(context.Context) { cancel() })
+		err = h.Shutdown(limited)
+		assert.ErrorIs(t, err, handler.ErrLost)
+		assert.Equal(t, time.Second, scheduler.Since(ctx, start))
+		assert.Equal(t, err, h.Shutdown(ctx))
+		assert.Equal(t, 10*time.Second, scheduler.Since(ctx, start))
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -18,8 +19,8 @@ type insideKey struct{ handler *core }
 
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
-		s.run = newRun(ctx, c, c.props.maxPendingPerPartition())
-		return s.run.start(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
+		s.run = newRun(ctx, c, c.props.maxPendingPerPartition()).open()
+		return s.run.stages(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
 			s.run.gate.Open(nil, down)
 		}))
 	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
@@ -131,18 +132,26 @@ func (ignoreOutput) OnComplete()                     {}
 type fluxSource struct {
 	run  *run
 	down flux.Subscriber[*event]
+	err  error
 }
 
-// throughGate returns the events of source as the gate of r passes them on.
-func throughGate(r *run, source flux.Flux[*event]) flux.Flux[*event] {
-	return flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
-		source.Attach(r.ctx, fluxSource{r, down})
-	})
+// play returns the stages of r, fed from source.
+func (r *run) play(source flux.Flux[*event]) flux.Flux[*event] {
+	s := &fluxSource{run: r}
+	return r.stages(flux.New(func(ctx context.Context, down flux.Subscriber[*event]) {
+		s.down = down
+		source.Attach(ctx, s)
+	})).Transform(operators.ConcatWith(flux.Defer(func(context.Context) flux.Flux[*event] {
+		if s.err != nil {
+			return flux.Error[*event](s.err)
+		}
+		return flux.Empty[*event]()
+	})))
 }
 
-func (s fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.Open(source, s.down) }
+func (s *fluxSource) OnSubscribe(source flux.Subscription) { s.run.gate.Open(source, s.down) }
 
-func (s fluxSource) OnNext(e *event) {
+func (s *fluxSource) OnNext(e *event) {
 	r := s.run
 	r.mu.Lock()
 	if r.stage == running {
@@ -154,12 +163,12 @@ func (s fluxSource) OnNext(e *event) {
 }
 
 // OnError is passed on once all that was accepted has been handled.
-func (s fluxSource) OnError(err error) {
+func (s *fluxSource) OnError(err error) {
 	r := s.run
 	r.mu.Lock()
-	r.sourceErr = err
+	s.err = err
 	r.gate.ForgetSourceLocked()
 	r.drainAndUnlock(false)
 }
 
-func (s fluxSource) OnComplete() { s.OnError(nil) }
+func (s *fluxSource) OnComplete() { s.OnError(nil) }

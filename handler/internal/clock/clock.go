@@ -58,9 +58,7 @@ func (a *Alarm) RingBy(at time.Duration) {
 	}
 	a.Stop()
 	a.at = at
-	a.timer = scheduler.AfterFunc(a.clock.ctx, at-a.clock.Elapsed(), func(ctx context.Context) {
-		_ = scheduler.NewBounded(1).Schedule(ctx, func(context.Context) { a.ring() }) // It has no cap.
-	})
+	a.timer = scheduler.AfterFunc(a.clock.ctx, at-a.clock.Elapsed(), func(context.Context) { a.ring() })
 }
 
 // Stop unsets the alarm.

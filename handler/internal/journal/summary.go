@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/handler/internal/clock"
 	"github.com/sluice/sluice/scheduler"
 )
 
@@ -30,9 +29,9 @@ type warning struct {
 type summariser struct {
 	mu        sync.Mutex
 	windowEnd time.Time
-	tallies   []tally      // one for each message
-	alarm     *clock.Alarm // nil unless a summary is waiting
-	openRuns  int          // With none, no alarm is set, and a summary waits for the next warning.
+	tallies   []tally          // one for each message
+	timer     *scheduler.Timer // nil unless a summary is waiting
+	openRuns  int              // With none, no timer is set, and a summary waits for the next warning.
 }
 
 type tally struct {
@@ -57,9 +56,8 @@ func (s *summariser) add(ctx context.Context, w warning, write func([]warning)) 
 		t.written++
 		return append(due, w)
 	}
-	if t.suppressed++; s.openRuns > 0 && s.alarm == nil {
-		s.alarm = clock.New(ctx).NewAlarm(func() { write(s.endWindow(scheduler.Now(ctx))) })
-		s.alarm.RingBy(s.windowEnd.Sub(now))
+	if t.suppressed++; s.openRuns > 0 && s.timer == nil {
+		s.timer = scheduler.AfterFunc(ctx, s.windowEnd.Sub(now), func(context.Context) { write(s.endWindow(scheduler.Now(ctx))) })
 	}
 	return due
 }
@@ -81,9 +79,9 @@ func (s *summariser) nextWindowLocked(now time.Time) []warning {
 }
 
 func (s *summariser) summariesLocked() (summaries []warning) {
-	if s.alarm != nil {
-		s.alarm.Stop()
-		s.alarm = nil
+	if s.timer != nil {
+		s.timer.Stop()
+		s.timer = nil
 	}
 	for i := range s.tallies {
 		if t := &s.tallies[i]; t.suppressed > 0 {
