@@ -39,7 +39,7 @@ func FromObservable[T any](open func() rxgo.Observable, opts ...Option) flux.Flu
 	drain := slices.Contains(opts, Drain())
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 		u := &unwrapper[T]{ctx: ctx, down: down, observation: observation{drain: drain}}
-		u.observation.ctx, u.observation.stop = context.WithCancel(ctx) //nolint:gosec // The unwrapper stops it at every ending.
+		u.observation.ctx, u.observation.stop = context.WithCancel(ctx)
 		flux.Defer(func(context.Context) flux.Flux[rxgo.Item] {
 			observable := open()
 			if observable == nil {

@@ -35,16 +35,16 @@ type connection struct {
 func (m *member) newConnection() (_ *connection, err error) {
 	c := &connection{
 		member:    m,
-		budget:    &fetchBudget{limit: int64(m.MaxBytes+1) / 2},
+		budget:    &fetchBudget{limit: int64(m.MaxBytes)/2 + 1},
 		ready:     make(chan struct{}),
 		newStarts: make(chan struct{}, 1),
 		doubts:    make(chan struct{}, 1),
 		seen:      map[string]topicID{},
 	}
 	start := &starter{connection: c}
-	open, hangUp := context.WithCancel(m.connected) //nolint:gosec // leave calls it.
-	c.hangUp = hangUp
-	c.reading, c.replace = context.WithCancelCause(m.fetching) //nolint:gosec // serve returns only once it has ended.
+	var open context.Context
+	open, c.hangUp = context.WithCancel(m.connected)
+	c.reading, c.replace = context.WithCancelCause(m.fetching)
 	c.client, err = kgo.NewClient(slices.Concat(
 		[]kgo.Opt{
 			kgo.WithLogger(m.warnings),

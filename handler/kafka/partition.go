@@ -81,6 +81,7 @@ func (p *partition) takeLocked(free *room, taken []*delivery) []*delivery {
 }
 
 func (p *partition) setPausedLocked(paused bool) {
+	paused = paused && !isClosed(p.closing) // A pause would outlast the assignment.
 	switch {
 	case paused && !p.paused:
 		p.conn.client.PauseFetchPartitions(p.asMap())
@@ -112,7 +113,7 @@ func (p *partition) close() {
 	if !isClosed(p.closing) {
 		close(p.closing)
 		p.backlog, p.waiting = nil, load{}
-		p.setPausedLocked(false) // A pause would outlast the assignment.
+		p.setPausedLocked(false)
 		p.noteIfDrainedLocked()
 	}
 	p.conn.mu.Unlock()

@@ -245,3 +245,18 @@ func TestStuckRecordIsLogged(t *testing.T) {
 	m.reportStuck(time.Now().Add(stuckAfter))
 	assert.Contains(t, log.String(), `holding back commits" group=g topic=t partition=3 offset=7`)
 }
+
+// The client would keep the pause, and never fetch the partition when it came back.
+func TestClosedPartitionIsNotPaused(t *testing.T) {
+	m := newMember(t.Context(), Source{}, role{})
+	defer m.disconnect()
+	client, err := kgo.NewClient() // It has no topics, so it never connects.
+	require.NoError(t, err)
+	defer client.Close()
+	p := &partition{conn: &connection{member: m, client: client}, closing: make(chan struct{})}
+	m.partitions[p.partitionID] = p
+	close(p.closing)
+	m.suspend(true)
+	m.admit(true)
+	assert.Empty(t, client.PauseFetchPartitions(nil))
+}

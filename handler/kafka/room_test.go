@@ -2,7 +2,9 @@ package kafka_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -96,4 +98,12 @@ func TestNewPartitionFlowsBesideOneThatTookAllTheRoom(t *testing.T) {
 	healthy := numbered("healthy", 20, "1")
 	c.produce(records(c.newTopic("later", 1, nil), 0, healthy...)...)
 	r.awaitOutcome(handler.Handled, healthy...)
+}
+
+func TestLimitsCanBeAsLargeAsAnInt(t *testing.T) {
+	c := newCluster(t, 2)
+	c.compressing()(kgo.KeyStringRecord("a", strings.Repeat("1", 1000)))
+	r := c.newRig()
+	r.cfg.Source.MaxRecords, r.cfg.Source.MaxBytes = math.MaxInt, math.MaxInt
+	r.start().awaitAccepted(1)
 }

@@ -192,6 +192,9 @@ func (s *starter) checkLists(ctx context.Context, offsets topicOffsets) {
 			question.Add(id.topic, id.number, start.stored.read.Epoch)
 		}
 	}
+	if len(question) == 0 { // The client would look up every topic of the cluster.
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	answers, _ := kadm.NewClient(s.client).OffsetForLeaderEpoch(ctx, question) // It has those of the brokers that gave one.

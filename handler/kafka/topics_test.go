@@ -186,6 +186,9 @@ func TestStandbyStartsAtTheCommitOfATopicThatWasRecreatedEarlier(t *testing.T) {
 				}
 				return all
 			}
+			if name != "server-side" { // That kind of group is described by another request.
+				eventually(t, func(t *assert.CollectT) { assert.Len(t, c.members(t), 3) })
+			}
 			c.send(0, "a=old")
 			c.awaitCommitted(1)
 			c.recreateTopic(1)
