@@ -171,27 +171,21 @@ func innerFlux[T, R any](e *env.Env, v T, f flux.Flux[R]) stream.Flux[R] {
 	if e.Skip == nil {
 		return stream.Flux[R](f)
 	}
-	return stream.NewFlux(&skippable[T, R]{inner: f, value: v, skip: e.Skip})
+	kept := v // Only this copy escapes.
+	return stream.Flux[R](define(func(ctx context.Context, down flux.Subscriber[R]) {
+		s := &skipping[T, R]{Subscriber: down, value: kept}
+		f.Attach(s.above.Init(env.Of(ctx).Inner()), s)
+	}))
 }
 
-// A skippable is subscribed once, and is its own stage.
-type skippable[T, R any] struct {
-	stream.NoList[R]
+type skipping[T, R any] struct {
 	flux.Subscriber[R]
-	inner flux.Flux[R]
+	above env.Catcher
 	value T
-	skip  func(error, any)
-	env   *env.Env
 }
 
-func (s *skippable[T, R]) Attach(ctx context.Context, down flux.Subscriber[R]) {
-	inner := s.inner
-	s.inner, s.Subscriber, s.env = flux.Flux[R]{}, down, env.Of(ctx).Inner().Catching()
-	inner.Attach(s.env, s)
-}
-
-func (s *skippable[T, R]) OnError(err error) {
-	s.env.Fail(err)
-	s.skip(err, s.value)
+func (s *skipping[T, R]) OnError(err error) {
+	s.above.Env.Fail(err)
+	s.above.Env.SkipInner(err, s.value)
 	s.OnComplete()
 }

@@ -27,8 +27,8 @@ type Settings struct {
 	Discard  func(*Env, any)  // nil without a discard hook
 	Skip     func(error, any) // nil unless OnErrorContinue covers the stage
 
-	withoutSkip *Settings
-	listeners   *lazyListeners // the contexts of calls that must end when Context does
+	twin      *Settings      // the same without Skip, or the other way round; nil if there never was one
+	listeners *lazyListeners // the contexts of calls that must end when Context does
 }
 
 type key struct{}
@@ -59,7 +59,7 @@ func Derive(ctx context.Context, change func(*Env)) *Env {
 	change(e)
 	if e.Skip != nil {
 		plain := *e.Settings
-		plain.Skip, e.withoutSkip = nil, &plain
+		plain.Skip, plain.twin, e.twin = nil, e.Settings, &plain
 	}
 	return e
 }
@@ -106,8 +106,11 @@ func (e *Env) Inner() *Env {
 	if e.Skip == nil {
 		return e
 	}
-	return &Env{e.withoutSkip, e.Scope, e.segment}
+	return &Env{e.twin, e.Scope, e.segment}
 }
+
+// SkipInner reports err and v to the OnErrorContinue that Inner has hidden from e.
+func (e *Env) SkipInner(err error, v any) { e.twin.Skip(err, v) }
 
 // After makes t due once d has passed, and reports whether it was pending.
 func (e *Env) After(t *Timer, d time.Duration) bool {

@@ -84,6 +84,7 @@ func (l *listener) unused() bool {
 // a context. They refer to no stage, so they keep no pipeline in memory.
 type listeners struct {
 	failure atomic.Pointer[error] // set once the event has happened
+	cause   atomic.Pointer[error] // see Env.SetCause
 	commit  atomic.Pointer[error] // see Env.CommittedDespite
 
 	mu      sync.Mutex

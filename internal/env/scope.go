@@ -28,12 +28,14 @@ const (
 	entered = 2
 )
 
-// NewScope returns a Scope inside that of e. See [Scope.Close] for when it runs then.
-func (e *Env) NewScope(then Task) *Scope {
-	s := &Scope{Env: *e, outer: e.Scope, then: then}
-	s.Env.Scope = s
+// Init puts s inside the Scope of e, and returns it. See [Scope.Close] for when it runs then.
+func (s *Scope) Init(e *Env, then Task) *Scope {
+	s.Env, s.outer, s.then = Env{e.Settings, s, e.segment}, e.Scope, then
 	return s
 }
+
+// NewScope is Init for a Scope of its own allocation.
+func (e *Env) NewScope(then Task) *Scope { return new(Scope).Init(e, then) }
 
 // Catching makes s the Scope of a stage that catches errors, as [Env.Catching] does. It
 // must be called before anything is subscribed inside.

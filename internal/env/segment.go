@@ -3,7 +3,6 @@ package env
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 )
 
 // A segment is the stages above one that catches errors, such as Retry, a timeout or the
@@ -12,32 +11,36 @@ import (
 // has no argument, and users' own stages could not pass one on.
 type segment struct {
 	below     *segment
-	cause     atomic.Pointer[error]
-	listeners lazyListeners // the contexts of calls that must end if the segment fails
+	listeners lazyListeners // the contexts of calls that must end if the segment fails, and why it would
 }
 
-// Catching returns the Env for the stages above one that catches their errors.
-func (e *Env) Catching() *Env {
-	both := &struct { // This is one allocation in place of two.
-		Env
-		own segment
-	}{Env: *e, own: segment{below: e.segment}}
-	both.segment = &both.own
-	return &both.Env
+// A Catcher is the room for an Env that a stage which catches errors gives to those above it.
+type Catcher struct {
+	Env     Env
+	segment segment
 }
+
+// Init makes that Env from e, the stage's own, and returns it.
+func (c *Catcher) Init(e *Env) *Env {
+	c.Env, c.segment.below = Env{e.Settings, e.Scope, &c.segment}, e.segment
+	return &c.Env
+}
+
+// Catching is [Catcher.Init] for a stage that has no Catcher in it.
+func (e *Env) Catching() *Env { return new(Catcher).Init(e) }
 
 // Below undoes Catching.
 func (e *Env) Below() *Env { return &Env{e.Settings, e.Scope, e.segment.below} }
 
 // SetCause says why the stages that have this Env are about to be cancelled.
-func (e *Env) SetCause(err error) { e.segment.cause.Store(&err) }
+func (e *Env) SetCause(err error) { e.segment.listeners.get().cause.Store(&err) }
 
 // Cause returns why the stage that has this Env was cancelled: the nearest reason
 // given below it, or else [context.Canceled].
 func (e *Env) Cause() error {
 	for s := e.segment; s != nil; s = s.below {
-		if cause := s.cause.Load(); cause != nil {
-			return *cause
+		if l := s.listeners.Load(); l != nil && l.cause.Load() != nil {
+			return *l.cause.Load()
 		}
 	}
 	return context.Canceled

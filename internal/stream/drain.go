@@ -143,6 +143,9 @@ func (d *Drain[T]) Push(v T) {
 
 // Request adds to the demand.
 func (d *Drain[T]) Request(n int64) {
+	if d.gate.Load() != gateClosed {
+		return // The demand is unbounded already.
+	}
 	d.Lock()
 	d.Demand = Add(d.Demand, n)
 	d.DrainAndUnlock()

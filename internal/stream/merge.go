@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
-	"github.com/sluice/sluice/internal/queue"
 )
 
 // MergeConfig sizes a Merge.
@@ -80,7 +79,7 @@ func (m *Merge[T]) Add(source Flux[T]) {
 	m.alone = false
 	in, e := m.newInput(), m.Env
 	if in.place != nil {
-		e = &in.place.Env
+		e = &in.place.scope.Env
 	}
 	source.Attach(e, in)
 }
@@ -125,11 +124,9 @@ func (m *Merge[T]) newInput() *input[T] {
 	in := m.spare
 	if in != nil {
 		m.spare, in.next = in.next, nil
-	} else if in = (&input[T]{merge: m}); m.cfg.Concurrency != Unbounded {
-		in.place = m.Env.NewScope(in)
-	}
-	if m.cfg.Ordered && in.early == nil {
-		in.early = &queue.Queue[T]{}
+	} else if in = (&input[T]{merge: m}); m.cfg.Concurrency != Unbounded || m.cfg.Ordered {
+		in.place = &place[T]{}
+		in.place.scope.Init(m.Env, in)
 	}
 	if !m.Stopped() {
 		m.link(in)
@@ -155,18 +152,18 @@ func (m *Merge[T]) link(in *input[T]) {
 func (m *Merge[T]) retire(in *input[T]) (places int32) {
 	for in != nil && in.done && in.queued == 0 && m.hasTurn(in) {
 		m.unlink(in)
-		if in.place != nil && in.place.Origins() != 0 && !m.concurrent.Load() {
+		if in.place != nil && in.place.scope.Origins() != 0 && !m.concurrent.Load() {
 			m.concurrent.Store(true)
 		}
-		if in.place.Close() { // Otherwise its work has not ended, and input.Run will follow.
+		if in.place == nil || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
 			places++
 			m.recycle(in)
 		}
 		if in = m.first; in == nil || !m.cfg.Ordered {
 			break
 		}
-		for ; in.early.Len() > 0; in.queued++ {
-			m.Queue.Push(merged[T]{in.early.Pop(), in})
+		for ; in.place.early.Len() > 0; in.queued++ {
+			m.Queue.Push(merged[T]{in.place.early.Pop(), in})
 		}
 	}
 	if m.sealed && m.first == nil {
@@ -178,12 +175,12 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 // recycle keeps in for reuse, unless a delivery may still be using it. A Merge with no
 // limit keeps only one, so that it gives back the memory of a burst.
 func (m *Merge[T]) recycle(in *input[T]) {
-	if m.busy || in.place == nil && m.spare != nil {
+	if m.busy || m.cfg.Concurrency == Unbounded && m.spare != nil {
 		return
 	}
-	*in = input[T]{merge: m, early: in.early, place: in.place, next: m.spare}
+	*in = input[T]{merge: m, place: in.place, next: m.spare}
 	if m.spare = in; in.place != nil {
-		in.place.Reopen()
+		in.place.scope.Reopen()
 	}
 }
 
@@ -248,8 +245,8 @@ func (m *Merge[T]) Stop() {
 		if in.up != nil && !in.done && !in.failed {
 			running = append(running, in.up)
 		}
-		for in.early != nil && in.early.Len() > 0 {
-			m.Queue.Push(merged[T]{in.early.Pop(), in})
+		for in.place != nil && in.place.early.Len() > 0 {
+			m.Queue.Push(merged[T]{in.place.early.Pop(), in})
 		}
 		m.unlink(in)
 	}

@@ -10,12 +10,17 @@ type input[T any] struct {
 	merge      *Merge[T]
 	up         Subscription
 	prev, next *input[T]
-	early      *queue.Queue[T] // values that wait for its turn, if the Merge is ordered
-	place      *env.Scope      // nil if the Merge has no limit
-	queued     int32           // values in the shared queue
+	place      *place[T] // nil if the Merge has neither a limit nor an order
+	queued     int32     // values in the shared queue
 	refill     Refill
 
 	done, failed bool
+}
+
+// A place is what an input has besides, in a Merge that counts or orders its inputs.
+type place[T any] struct {
+	scope env.Scope
+	early queue.Queue[T] // values that wait for the input's turn
 }
 
 func (in *input[T]) OnSubscribe(up Subscription) {
@@ -59,7 +64,7 @@ func (in *input[T]) enqueue(v T) bool {
 		in.queued++
 		m.Queue.Push(merged[T]{v, in})
 	default:
-		in.early.Push(v)
+		in.place.early.Push(v)
 	}
 	m.DrainAndUnlock()
 	return true
@@ -85,7 +90,7 @@ func (in *input[T]) OnComplete() {
 
 // Run frees the place of an input that was retired while its work was still running.
 func (in *input[T]) Run() {
-	m, onWorker := in.merge, in.place.Origins()&env.Worker != 0
+	m, onWorker := in.merge, in.place.scope.Origins()&env.Worker != 0
 	m.Lock()
 	m.recycle(in)
 	m.refillAndUnlock(1, onWorker)
