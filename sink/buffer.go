@@ -48,6 +48,8 @@ func (b *buffer[T]) offerAndUnlock(v T) (err error) {
 		err = ErrClosed
 	case b.room() <= 0:
 		err = ErrFull
+	case b.emitters.Len() > 0: // It is a claim from the queue that wakes the next of them.
+		b.drain.Queue.Push(v)
 	default:
 		b.drain.PushAndUnlock(v)
 		return nil

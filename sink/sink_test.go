@@ -151,6 +151,53 @@ func TestPitfallConcurrentProducers(t *testing.T) {
 	eachKind(t, 2, run(1000, func(ctx context.Context, s *sink.Sink[int], v int) error { return s.Emit(ctx, v) }))
 }
 
+func TestEveryWaitingEmitterIsWokenInTheEnd(t *testing.T) {
+	const emitters = 20
+	eachKind(t, 1, func(t *testing.T, s *sink.Sink[int]) {
+		r := contract.Record(t.Context(), s.Flux(), 0)
+		for v := range emitters {
+			go func() { _ = s.Emit(t.Context(), v) }()
+			synctest.Wait()
+		}
+		r.Request(flux.Unbounded)
+		synctest.Wait()
+		assert.Len(t, r.Values(), emitters)
+		r.Cancel()
+	})
+}
+
+// A waitCounter counts the waits that begin under it, as each asks for Done.
+type waitCounter struct {
+	context.Context
+	waits *atomic.Int32
+}
+
+func (w waitCounter) Done() <-chan struct{} {
+	w.waits.Add(1)
+	return w.Context.Done()
+}
+
+func TestOneEmitterIsWokenForEachPlace(t *testing.T) {
+	const emitters = 100
+	eachKind(t, 1, func(t *testing.T, s *sink.Sink[int]) {
+		r := contract.Record(t.Context(), s.Flux(), 0)
+		var waits atomic.Int32
+		var want []int
+		for v := range emitters {
+			go func() { assert.NoError(t, s.Emit(waitCounter{t.Context(), &waits}, v)) }()
+			synctest.Wait()
+			want = append(want, v)
+		}
+		for range emitters {
+			r.Request(1)
+			synctest.Wait()
+		}
+		assert.Equal(t, want, r.Values(), "they go in the order that they came")
+		assert.EqualValues(t, emitters-1, waits.Load(), "none is woken only to wait again")
+		r.Cancel()
+	})
+}
+
 func TestEmitterIsNotTrappedDeliveringForOthers(t *testing.T) {
 	eachKind(t, 4, func(t *testing.T, s *sink.Sink[int]) {
 		const plenty = 5000
