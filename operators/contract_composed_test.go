@@ -77,7 +77,7 @@ func waitingRows() []c.Row {
 
 func sharingRows() []c.Row {
 	return []c.Row{
-		c.Source("Cache", 0, func(k *c.Kit) flux.Flux[int] {
+		c.Source("Cache", c.Outlives, func(k *c.Kit) flux.Flux[int] {
 			k.Finally(func() { time.Sleep(time.Second) }) // A source with one value is given time to complete.
 			return ops.Cache[int](time.Hour)(rowUsed(k, k.Input()))
 		}),

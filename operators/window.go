@@ -140,7 +140,7 @@ func (w *windows[T]) Stop() {
 	}
 	w.Unlock()
 	if cancel {
-		w.source.Cancel()
+		w.Env.Run(w.source.Cancel) // The caller may be the window's subscriber, which can be outside our scope.
 	}
 	if begins {
 		w.watchPipeline()

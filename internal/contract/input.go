@@ -90,6 +90,8 @@ func (f *feed) change(apply func()) {
 	f.kit.mu.Lock()
 	if apply(); f.ended {
 		f.calledAfter++
+	} else if f.kit.slowInputs && !f.hot && f.kit.intercept != nil {
+		f.kit.intercept(inputFunction)
 	}
 	f.flushAndUnlock()
 }

@@ -29,21 +29,22 @@ type Kit struct {
 
 	mu sync.Mutex
 	// intercept, if set, is called with the lock for each call of a user's function.
-	intercept func(name string)
-	pipeline  *env.Env // that of the first subscription
-	first     *probe   // its subscriber
-	quota     int      // how many values each input may emit
-	ended     bool     // each input is to end with result
-	result    error    // nil for completion
-	feeds     []*feed
-	watched   []*probe
-	quitting  bool // the subscriber has cancelled, so those of inner Fluxes do too
-	fates     map[int]*fate
-	calls     []string
-	panicked  bool
-	logged    []error
-	faults    []string
-	finally   []func()
+	intercept  func(name string)
+	slowInputs bool     // the inputs' methods count as such functions
+	pipeline   *env.Env // that of the first subscription
+	first      *probe   // its subscriber
+	quota      int      // how many values each input may emit
+	ended      bool     // each input is to end with result
+	result     error    // nil for completion
+	feeds      []*feed
+	watched    []*probe
+	quitting   bool // the subscriber has cancelled, so those of inner Fluxes do too
+	fates      map[int]*fate
+	calls      []string
+	panicked   bool
+	logged     []error
+	faults     []string
+	finally    []func()
 }
 
 // A fate is what became of a value. Exactly one thing should.

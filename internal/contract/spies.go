@@ -4,6 +4,8 @@ import (
 	"context"
 	"log"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -58,6 +60,35 @@ func (spyLog) Handle(ctx context.Context, r slog.Record) error {
 		}
 	}
 	return nil
+}
+
+// A Log is the default logger of a test. It is safe from any goroutine.
+type Log struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+// CaptureLog is [SetLogger] with a Log.
+func CaptureLog(t *testing.T) *Log {
+	t.Helper()
+	l := &Log{}
+	SetLogger(t, slog.NewTextHandler(l, nil))
+	return l
+}
+
+// Write implements io.Writer.
+func (l *Log) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+// Take returns the lines that have been logged since it was last called.
+func (l *Log) Take() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer l.text.Reset()
+	return slices.Collect(strings.Lines(l.text.String()))
 }
 
 // SetLogger makes h the default log handler for the length of a test, which must

@@ -30,6 +30,7 @@ const (
 	Fails                       // may fail with an error of its own
 	Endless                     // never completes
 	Hot                         // a second subscriber does not get a run of its own
+	Outlives                    // may keep its input after its last subscriber has left
 )
 
 // A Row is one Flux to be checked.
@@ -64,7 +65,7 @@ func Run(t *testing.T, rows []Row) {
 	for _, row := range rows {
 		t.Run(row.Name, func(t *testing.T) {
 			t.Parallel()
-			for _, rule := range slices.Concat(rules(), races(), panics(t, row), misbehaving(t, row)) {
+			for _, rule := range slices.Concat(rules(), races(), endings(), panics(t, row), misbehaving(t, row)) {
 				t.Run(rule.name, func(t *testing.T) { rule.check(t, row) })
 			}
 		})
