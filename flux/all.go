@@ -47,7 +47,7 @@ func (f Flux[T]) pull(ctx context.Context, take func(T) (more bool, err error)) 
 	defer func() {
 		p.close(err)
 		done := make(chan struct{})
-		e.AfterWork(func() { close(done) })
+		e.Run(func() { e.AfterWork(func() { close(done) }) }) // AfterWork expects its caller to be inside.
 		err = e.Pipeline.Result(cmp.Or(err, awaitSignal(ctx, done)))
 	}()
 	for more := true; more; {

@@ -32,7 +32,10 @@ func (f Flux[T]) subscribe(e *env.Env, s Subscriber[T]) {
 	e.Pipeline.OnGoexit(func(err error) { e.Run(func() { g.abort(err) }) })
 	g.serial.Enter() // No ending may overtake OnSubscribe.
 	if g.ctxDone != nil {
-		g.unwatch = e.Runtime.Watch(e.Context, func() { e.Run(g.contextEnded) })
+		g.unwatch = e.Runtime.Watch(e.Context, func() {
+			e.Pipeline.OnClose(e.WaitFor(0)) // The ending cannot overtake a value that the subscriber is blocked on.
+			e.Run(g.contextEnded)
+		})
 	}
 	e.Run(func() {
 		if g.greet() {

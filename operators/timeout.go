@@ -151,7 +151,7 @@ func (t *timeout[T]) Request(n int64) {
 		t.armed = true
 		t.env.After(&t.timer, t.cfg.limit)
 	}
-	t.RequestAndUnlock(n)
+	t.requestAndUnlock(n)
 }
 
 func (t *timeout[T]) Run() { t.env.Run(t.expire) }

@@ -55,6 +55,20 @@ func (w *timeoutBase[T]) OnSubscribe(up flux.Subscription) {
 	w.SwitchAndUnlock(up)
 }
 
+func (w *timeoutBase[T]) Request(n int64) {
+	w.Lock()
+	w.requestAndUnlock(n)
+}
+
+// requestAndUnlock enters the scope, so that a function which the request runs keeps its place
+// after a timeout. A request to a group does not, as it may go on to run the source of them all.
+func (w *timeoutBase[T]) requestAndUnlock(n int64) {
+	if _, group := w.Current().(expirable); w.Current() != nil && !group && w.env.Scope.Enter() {
+		defer w.env.Scope.Leave()
+	}
+	w.RequestAndUnlock(n)
+}
+
 // pass delivers v if it is in time, and reports whether it was.
 func (w *timeoutBase[T]) pass(v T) bool {
 	w.Lock()
