@@ -11,11 +11,9 @@ import (
 const maxDroppedErrors = 16
 
 // Copies is part of each error that must never go unseen: a panic, or a failure to release
-// a resource. Such an error gives it to [errors.As]. It counts the extra copies that stages
+// a resource. Such an error gives it out through its As method. It counts the extra copies that stages
 // with several subscribers have passed on, so that the error is reported only if all are dropped.
 type Copies struct{ extra atomic.Int32 }
-
-func (*Copies) Error() string { return "" } // errors.As looks only for errors.
 
 // As is for the As method of the error that has c.
 func (c *Copies) As(target any) bool {
@@ -26,19 +24,28 @@ func (c *Copies) As(target any) bool {
 	return ok
 }
 
-func copiesOf(err error) *Copies {
-	if err == nil {
-		return nil
+// eachFailure calls fn with each of the errors joined in err that must not go unseen.
+func eachFailure(err error, fn func(failure error, copies *Copies)) {
+	for part := err; part != nil; part = errors.Unwrap(part) {
+		switch part := part.(type) { //nolint:errorlint // This is the walk that errors.As makes.
+		case interface{ Unwrap() []error }:
+			for _, joined := range part.Unwrap() {
+				eachFailure(joined, fn)
+			}
+		case interface{ As(any) bool }:
+			if copies := (*Copies)(nil); part.As(&copies) {
+				fn(err, copies)
+				return
+			}
+		}
 	}
-	copies, _ := errors.AsType[*Copies](err)
-	return copies
 }
 
 // CopyError notes that a stage is passing err on n more times than it received it.
 func CopyError(err error, n int) {
-	if copies := copiesOf(err); copies != nil && n > 0 {
-		copies.extra.Add(int32(n)) //nolint:gosec // Two billion subscribers do not fit in memory.
-	}
+	eachFailure(err, func(_ error, copies *Copies) {
+		copies.extra.Add(int32(max(n, 0))) //nolint:gosec // Two billion subscribers do not fit in memory.
+	})
 }
 
 // DropError is called with an ending that has no subscriber left to go to. If it must not
@@ -47,13 +54,16 @@ func (e *Env) DropError(err error) { e.dropUnlessCause(e, err) }
 
 // dropUnlessCause ignores the cause of ctx. A function that returns it has not failed anew.
 func (e *Env) dropUnlessCause(ctx context.Context, err error) {
-	copies := copiesOf(err)
-	if copies == nil || copies == copiesOf(context.Cause(ctx)) || copies.extra.Add(-1) >= 0 {
-		return
-	}
-	if copies.extra.Add(1); !e.Pipeline.keepForTerminal(err) {
-		slog.ErrorContext(e, "flux: a function failed, and no subscriber was left to be told", "error", err)
-	}
+	eachFailure(err, func(failure error, copies *Copies) {
+		isCause := false
+		eachFailure(context.Cause(ctx), func(_ error, ofCause *Copies) { isCause = isCause || ofCause == copies })
+		if isCause || copies.extra.Add(-1) >= 0 {
+			return
+		}
+		if copies.extra.Add(1); !e.Pipeline.keepForTerminal(failure) {
+			slog.ErrorContext(e, "flux: a function failed, and no subscriber was left to be told", "error", failure)
+		}
+	})
 }
 
 func (p *Pipeline) keepForTerminal(err error) bool {

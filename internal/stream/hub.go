@@ -165,9 +165,12 @@ func (h *Hub[T]) Drop(v T) {
 // Finish implements Stage. A member that subscribes later ends in the same way.
 func (h *Hub[T]) Finish(err error) {
 	h.Lock()
+	members := h.members.Len()
 	ready := h.endLocked(err)
 	h.Unlock()
-	env.CopyError(err, len(ready)-1)
+	if env.CopyError(err, members-1); members == 0 && h.Env != nil {
+		h.Env.DropError(err) // The last member has just left, and has not yet cancelled the source.
+	}
 	h.signal(ready, func(m *Member[T]) {
 		if m == ready[len(ready)-1] && h.OnLastLeaving != nil {
 			h.OnLastLeaving(m.env, false)
