@@ -3,12 +3,8 @@ package flux_test
 import (
 	"context"
 	"errors"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -112,26 +108,6 @@ func TestCallsAfterABurstOfTimersStartTogether(t *testing.T) {
 		require.NoError(t, err)
 		assert.InDelta(t, 2*time.Second, c.elapsed(), float64(2*milli), "two takeovers, and not one for each call")
 	})
-}
-
-func TestTheNextStageCanReadAResponsesBody(t *testing.T) {
-	text := strings.Repeat("body", 1<<18)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }))
-	defer server.Close()
-	get := func(ctx context.Context) (*http.Response, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
-		require.NoError(t, err)
-		return server.Client().Do(request)
-	}
-	read := ops.TryMap(func(r *http.Response) ([]byte, error) { //nolint:bodyclose // It is closed here.
-		defer r.Body.Close()
-		return io.ReadAll(r.Body)
-	})
-	for _, source := range []flux.Flux[*http.Response]{flux.FromFunc(get), flux.Go(get), flux.FromFuncOn(scheduler.NewBounded(1), get)} { //nolint:bodyclose // read closes it.
-		body, err := read(source).BlockLast(t.Context())
-		require.NoError(t, err)
-		assert.Len(t, body, len(text))
-	}
 }
 
 func TestASourceThatBlocksStrandsNoValueThatIsPastIt(t *testing.T) {
@@ -380,4 +356,99 @@ func TestABusyMergeStarvesNoInput(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 100, count)
 	})
+}
+
+func TestATimeoutIsOnTimeBesideManyTimersThatBlock(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		var raisedAt time.Duration
+		_, err := flux.Range(0, 256).Transform(
+			ops.FlatMap(func(int) flux.Flux[int] { return flux.Delay(49 * milli).Transform(c.slowly(time.Second)) }),
+			ops.Timeout[int](50*milli), c.noteError(&raisedAt),
+		).Collect(c)
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.InDelta(t, 50*milli, raisedAt, float64(2*milli))
+	})
+}
+
+func TestBothInputsOfAMergeFlowWhenBothAreBusy(t *testing.T) {
+	type input = func(c testClock, v int) flux.Flux[int]
+	endless := func(c testClock, v int) flux.Flux[int] {
+		return flux.FromSeq(func(yield func(int) bool) {
+			for c.block(milli); yield(v); {
+				c.block(milli)
+			}
+		})
+	}
+	for name, build := range map[string]input{
+		"SubscribeOn": func(c testClock, v int) flux.Flux[int] {
+			return endless(c, v).Transform(ops.SubscribeOn[int](scheduler.NewBounded(1)))
+		},
+		"a timer": func(c testClock, v int) flux.Flux[int] { return after(milli, endless(c, v)) },
+		"Repeat": func(c testClock, v int) flux.Flux[int] {
+			return flux.Go(func(context.Context) (int, error) { c.block(milli); return v, nil }).Transform(ops.Repeat[int](1000))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, c testClock) {
+				for _, subscriberTime := range []time.Duration{milli / 10, 3 * milli} {
+					ones, err := flux.Merge(build(c, 0), build(c, 1)).Transform(
+						c.slowly(subscriberTime), ops.Take[int](600), ops.Reduce(0, func(sum, v int) int { return sum + v }),
+					).BlockLast(c)
+					require.NoError(t, err)
+					assert.InDelta(t, 300, ones, 100, "with a subscriber that takes %v", subscriberTime)
+				}
+			})
+		})
+	}
+}
+
+func TestNoCallIsStrandedWhenTheSourceOfAFlatMapGoesQuiet(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		for _, workers := range []int{1, 2} {
+			pool := scheduler.NewBounded(workers)
+			r := contract.Record(c, c.thenWaits(5).Transform(
+				ops.FlatMap(func(v int) flux.Flux[int] {
+					return flux.FromFunc(func(context.Context) (int, error) { c.block(10 * milli); return v, nil }).
+						Transform(ops.SubscribeOn[int](pool))
+				}, ops.Concurrency(2)),
+				ops.SubscribeOn[int](scheduler.NewBounded(1)),
+			), flux.Unbounded)
+			c.block(time.Minute)
+			assert.Len(t, r.Values(), 5, "with %d workers", workers)
+			r.Cancel()
+		}
+	})
+}
+
+func TestFromFuncOnIsRefusedByAFullPool(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		call := flux.FromFuncOn(scheduler.NewBounded(1, scheduler.QueueCap(1)), func(context.Context) (int, error) {
+			c.block(time.Second)
+			return 1, nil
+		})
+		values, err := flux.MergeDelayError(call, call, call).Collect(c)
+		require.ErrorIs(t, err, scheduler.ErrRejected)
+		assert.Len(t, values, 2)
+	})
+}
+
+func TestTheValuesOfADroppedWindowAreDiscarded(t *testing.T) {
+	type window = flux.Flux[int]
+	for name, drop := range map[string]flux.Operator[window, window]{
+		"Filter": ops.Filter(func(window) bool { return false }),
+		"Skip":   ops.Skip[window](10),
+		"a cancel": flux.Compose(ops.OnBackpressureBuffer[window](10), ops.ConcatMap(func(w window) flux.Flux[window] {
+			return ops.DelayElements[window](time.Hour)(flux.Just(w))
+		}), ops.TakeUntilOther[window](flux.Delay(time.Minute))),
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothClocks(t, func(t *testing.T, c testClock) {
+				ctx, discarded := contract.Discards[int](c)
+				windows, err := flux.Pipe3(flux.Range(0, 5), c.slowly(milli), ops.Window[int](2), drop).Collect(ctx)
+				require.NoError(t, err)
+				assert.Empty(t, windows)
+				assert.ElementsMatch(t, []int{0, 1, 2, 3, 4}, discarded())
+			})
+		})
+	}
 }

@@ -67,6 +67,9 @@ func (d *fanOut[T]) Stop() {
 }
 
 func (d *fanOut[T]) Finish(err error) {
+	if d.Shared && err != nil {
+		d.Env.Fail(err)
+	}
 	d.Hub.Finish(err)
 	d.Stop()
 }

@@ -78,13 +78,22 @@ func (e *Env) AfterWork(fn func()) {
 // HandTo makes what is left of a shared pipeline's work part of that of heir, its last
 // subscriber. It is called at most once, from inside e, as the source is ending.
 func (e *Env) HandTo(heir *Env) {
-	if heir.Scope.Enter() {
-		e.Pipeline.mu.Lock()
-		e.Pipeline.heir = heir.Pipeline
-		e.Pipeline.mu.Unlock()
-		if e.Scope.then = TaskFunc(heir.Scope.Leave); e.Scope.Close() {
-			heir.Scope.Leave()
+	if !heir.Scope.Enter() {
+		return
+	}
+	e.Pipeline.mu.Lock()
+	e.Pipeline.heir = heir.Pipeline
+	e.Pipeline.mu.Unlock()
+	cause := heir.Cause()
+	e.segment.cause.CompareAndSwap(nil, &cause)
+	e.Scope.then = TaskFunc(func() {
+		if e.HasCommittedDespite(cause) {
+			heir.CommittedDespite(cause)
 		}
+		heir.Scope.Leave()
+	})
+	if e.Scope.Close() {
+		e.Scope.then.Run()
 	}
 }
 
