@@ -139,6 +139,29 @@ func TestEmitWaitsForDemand(t *testing.T) {
 	})
 }
 
+func TestOneCallOfEmitIsWokenForEachRequest(t *testing.T) {
+	const emitters = 100
+	synctest.Test(t, func(t *testing.T) {
+		var want []int
+		r := contract.Record(t.Context(), flux.Generate(func(_ context.Context, emit func(int) error) error {
+			var running sync.WaitGroup
+			for v := range emitters {
+				running.Go(func() { assert.NoError(t, emit(v)) })
+				want = append(want, v)
+				time.Sleep(milli)
+			}
+			running.Wait()
+			return nil
+		}), 1)
+		time.Sleep(time.Second)
+		for range emitters {
+			r.Request(1)
+			synctest.Wait()
+		}
+		assert.Equal(t, want, r.Values(), "if all were woken, they would race for each place")
+	})
+}
+
 func TestEmitIsSafeFromSeveralGoroutinesUntilTheFunctionReturns(t *testing.T) {
 	var kept func(int) error
 	source := flux.Generate(func(_ context.Context, emit func(int) error) error {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,6 +121,54 @@ func TestCacheCancelsASourceThatDoesNotCompleteAfterItsFirstValue(t *testing.T) 
 			assert.Zero(t, source.cancels.Load())
 			wait(1)
 			assert.EqualValues(t, 1, source.cancels.Load())
+		})
+	}
+}
+
+func TestCacheFreesItsValuesOnceTheyHaveExpired(t *testing.T) {
+	inVirtualAndRealTime(t, func(t *testing.T, ctx context.Context, wait func(time.Duration)) {
+		var value weak.Pointer[[64]byte]
+		cached := flux.Go(func(context.Context) (*[64]byte, error) {
+			v := new([64]byte)
+			value = weak.Make(v)
+			return v, nil
+		}).Transform(ops.Cache[*[64]byte](time.Hour))
+		require.NoError(t, cached.ForEach(ctx, func(*[64]byte) error { return nil }))
+		wait(time.Hour - 1)
+		runtime.GC()
+		assert.True(t, value.Value() != nil)
+		wait(1)
+		runtime.GC()
+		assert.True(t, value.Value() == nil)
+		runtime.KeepAlive(cached)
+	})
+}
+
+func TestCacheReadersShareOneHistory(t *testing.T) {
+	const values = 100_000
+	cached := flux.Range(0, values).Transform(ops.Cache[int](math.MaxInt64))
+	_, err := cached.BlockLast(t.Context())
+	require.NoError(t, err)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range 20 {
+		defer contract.Record(t.Context(), cached, 1).Cancel()
+	}
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8*values), "twenty readers cost less than one copy")
+}
+
+// Each Run also checks that the timer which frees the values is not left-over work.
+func TestWhatWasCachedOnAnotherClockHasExpired(t *testing.T) {
+	var source watchedSource
+	cached := source.cached("a@10 |@20", time.Hour)
+	for runs := range 2 {
+		virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+			for range 2 {
+				_, err := cached.BlockLast(ctx)
+				require.NoError(t, err)
+			}
+			assert.EqualValues(t, runs+1, source.runs.Load())
 		})
 	}
 }
