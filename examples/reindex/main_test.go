@@ -14,21 +14,18 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestEachBurstBecomesOneReindex(t *testing.T) {
+func TestTheIndexEndsUpRight(t *testing.T) {
 	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
 		var out strings.Builder
 		require.NoError(t, run(ctx, &out))
-		assert.Contains(t, out.String(), ` 0.70s  profile-2  re-indexing...
- 0.75s  profile-1  re-indexing...
- 0.80s  profile-3  re-indexing...
- 1.00s  profile-2  FAILED: the index is busy; it will be retried
- 1.05s  profile-1  re-indexed, on attempt 1
-`)
-		assert.Contains(t, out.String(), "profile-2  re-indexed, on attempt 2\n")
-		assert.Contains(t, out.String(), ` 2.35s  profile-4  re-indexing...
- 2.65s  profile-4  re-indexed, on attempt 1
-
-9 edits became 4 re-indexes: 5 superseded, 1 retried, 0 lost.
-`)
+		assert.Contains(t, out.String(), "keeps 1 to try again later, and 0 until it is enabled")
+		assert.Regexp(t, `IS BACK\n.* ada +indexed version 4\n.* pauses`, out.String())
+		assert.Contains(t, out.String(), "keeps 0 to try again later, and 2 until it is enabled")
+		assert.Contains(t, out.String(), "10 edits became 6 re-indexes")
+		assert.Contains(t, out.String(), "The index has the latest version of all 3 profiles.")
 	})
+}
+
+func TestAStaleIndexIsAnError(t *testing.T) {
+	assert.ErrorContains(t, (&index{versions: map[string]int{"ada": 1}}).check(map[string]int{"ada": 2}), "stale")
 }

@@ -43,6 +43,16 @@ func TestTheSample(t *testing.T) {
 	}
 }
 
+func TestAnOutageLeavesNoKeyStale(t *testing.T) {
+	for _, outage := range []string{"30m", "24h"} { // The second outlasts the log.
+		var out strings.Builder
+		require.NoError(t, run([]string{"-outage", outage}, &out))
+		assert.Regexp(t, `stale keys: 0 of 5, after [1-9]\d+ failed calls`, out.String())
+	}
+	_, err := lastLine(t, "-outage", "-1s")
+	assert.EqualError(t, err, "-outage must be from 0 to 24h, got -1s")
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := string(sample)
 	for name, content := range map[string]string{
