@@ -31,7 +31,7 @@ func format(metric workload.Metric, value float64) string {
 		return threeFigures(value)
 	case workload.DelayP50, workload.DelayP99:
 		return threeFigures(value/float64(time.Millisecond)) + " ms"
-	case workload.HandledShare, workload.Retained:
+	case workload.HandledShare, workload.Retained, workload.Growth:
 		return fmt.Sprintf("%.1f%%", value)
 	case workload.KeyBytes:
 		return fmt.Sprintf("%.0f B", value)

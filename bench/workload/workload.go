@@ -34,7 +34,8 @@ type Section struct {
 // All returns every workload.
 func All() []Section {
 	return []Section{
-		operatorSection(), blockingSection(), handlerSection(), scaleSection(), delaySection(), memorySection(), timerSection(),
+		operatorSection(), blockingSection(), handlerSection(), scaleSection(), delaySection(),
+		backlogSection(), memorySection(), timerSection(),
 	}
 }
 
@@ -90,6 +91,7 @@ const (
 	KeyBytes     Metric = "B/key"
 	Goroutines   Metric = "goroutines/key"
 	Retained     Metric = "%retained"
+	Growth       Metric = "%growth"
 )
 
 // Figures are the measurements of one run.

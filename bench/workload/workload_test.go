@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +34,7 @@ func TestEveryContenderGetsTheRightResult(t *testing.T) {
 					require.NoError(t, err)
 					assert.NotEmpty(t, figures)
 				}
-				if strings.HasPrefix(w.Name, "memory") || strings.HasPrefix(w.Name, "delay") || strings.HasPrefix(w.Name, "blocking") {
+				if regexp.MustCompile("^(memory|delay|blocking|backlog-bulk|backlog-urgent)").MatchString(w.Name) {
 					synctest.Test(t, run) // They wait.
 				} else {
 					run(t)
