@@ -85,7 +85,7 @@ func (e *Env) HandTo(heir *Env) {
 	e.Pipeline.heir = heir.Pipeline
 	e.Pipeline.mu.Unlock()
 	cause := heir.Cause()
-	e.segment.cause.CompareAndSwap(nil, &cause)
+	e.segment.listeners.get().cause.CompareAndSwap(nil, &cause)
 	e.Scope.then = TaskFunc(func() {
 		if e.HasCommittedDespite(cause) {
 			heir.CommittedDespite(cause)
