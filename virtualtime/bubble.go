@@ -57,7 +57,6 @@ func (s *Scheduler) inNewBubble(t testing.TB, fn func()) outcome {
 	}
 	ended := make(chan outcome, 2)
 	s.abandon = func(why error) { ended <- outcome{blocked: why} }
-	clocks.watchFromOutside()
 	defer clocks.remove(s)
 	go s.hostBubble(host, fn, ended)
 	out := <-ended
@@ -96,11 +95,7 @@ func (s *Scheduler) hostBubble(host *testing.T, fn func(), ended chan<- outcome)
 			catchExit(func() {
 				s.open(currentBubble())
 				fn()
-			}, func(e *exit) {
-				if out.exit = e; e.panicked != nil && s.repeated.Load() != nil {
-					e.stack = s.repeated.Load().stack
-				}
-			})
+			}, func(e *exit) { out.exit = e })
 		}()
 		<-done
 		returned = true

@@ -13,8 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/env"
 )
 
-// shownTimers is how many pending timers a failure lists.
-const shownTimers = 8
+// listedItems is how many timers, tasks or goroutines a failure lists.
+const listedItems = 8
 
 // stuck is the error for a goal that was not met.
 func (s *Scheduler) stuck(g *goal) error {
@@ -37,51 +37,58 @@ func (s *Scheduler) whyStuck(g *goal) string {
 func (s *Scheduler) describePending() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	timers := s.timersLocked()
-	var text strings.Builder
-	for _, t := range timers[:min(len(timers), shownTimers)] {
-		due := fmt.Sprintf("due in %v", t.Due()-s.Elapsed())
+	text := listSome(s.timersLocked(), "later timers", func(t *env.Timer) string {
 		if t.Due() == env.Never {
-			due = "never due"
+			return fmt.Sprintf("pending: %s, never due", describe(t.Task))
 		}
-		fmt.Fprintf(&text, "\n\tpending: %s, %s", describe(t.Task), due)
-	}
+		return fmt.Sprintf("pending: %s, due in %v", describe(t.Task), t.Due()-s.Elapsed())
+	})
 	blocked := slices.SortedFunc(maps.Keys(s.workers), func(a, b *worker) int { return cmp.Compare(a.number, b.number) })
-	for _, w := range blocked[:min(len(blocked), shownTimers)] {
-		fmt.Fprintf(&text, "\n\tblocked: %s", describe(w.task))
+	text += listSome(blocked, "other blocked tasks", func(w *worker) string { return "blocked: " + describe(w.task) })
+	if queued := s.queuedLocked(); queued > 0 {
+		text += fmt.Sprintf("\n\ttasks waiting for a worker: %d", queued)
 	}
-	for _, rest := range []struct {
-		count int
-		what  string
-	}{
-		{len(timers) - shownTimers, "later timers"},
-		{len(blocked) - shownTimers, "other blocked tasks"},
-		{s.queuedLocked(), "tasks waiting for a worker"},
-	} {
-		if rest.count > 0 {
-			fmt.Fprintf(&text, "\n\t%s: %d", rest.what, rest.count)
-		}
-	}
-	if text.Len() == 0 {
-		return "\n\tno timer or task is pending"
-	}
-	return text.String()
+	return cmp.Or(text, "\n\tno timer or task is pending")
 }
 
-// describe names a task: a user's by its function, and a stage's by its type,
-// which is named after its operator.
-func describe(task env.Task) string {
-	switch task := unwrap(task).(type) {
-	case fmt.Stringer:
-		return task.String()
-	case *env.Call:
-		fn := goruntime.FuncForPC(reflect.ValueOf(task.Func).Pointer())
-		file, line := fn.FileLine(fn.Entry())
-		return fmt.Sprintf("%s (%s:%d)", path.Base(fn.Name()), path.Base(file), line)
+// listSome puts each of the first few items on a new line, and counts the rest.
+func listSome[T any](items []T, rest string, line func(T) string) (text string) {
+	for _, item := range items[:min(len(items), listedItems)] {
+		text += "\n\t" + line(item)
 	}
-	name, _, _ := strings.Cut(strings.TrimPrefix(reflect.TypeOf(task).String(), "*"), "[")
-	pkg, stage, _ := strings.Cut(name, ".")
-	return pkg + "." + strings.ToUpper(stage[:1]) + stage[1:]
+	if more := len(items) - listedItems; more > 0 {
+		text += fmt.Sprintf("\n\t%s: %d", rest, more)
+	}
+	return text
+}
+
+// describe names a task, and adds the place of the user's function if the task holds one.
+func describe(task env.Task) string {
+	task = unwrap(task)
+	var name string
+	switch task := task.(type) {
+	case *wait:
+		return task.String()
+	case fmt.Stringer:
+		name = task.String()
+	case *env.Call:
+		name = path.Base(goruntime.FuncForPC(reflect.ValueOf(task.Func).Pointer()).Name())
+	default: // A stage's type is named after its operator.
+		typeName, _, _ := strings.Cut(strings.TrimPrefix(reflect.TypeOf(task).String(), "*"), "[")
+		pkg, stage, _ := strings.Cut(typeName, ".")
+		name = pkg + "." + strings.ToUpper(stage[:1]) + stage[1:]
+	}
+	if stage := reflect.Indirect(reflect.ValueOf(task)); stage.Kind() == reflect.Struct {
+		for _, field := range stage.Fields() {
+			if field.Kind() != reflect.Func || field.IsNil() {
+				continue
+			}
+			if file, line := startOf(field); isUsers(file) {
+				return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
+			}
+		}
+	}
+	return name
 }
 
 func sortTimers(timers []*env.Timer) {

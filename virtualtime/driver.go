@@ -109,6 +109,7 @@ func (d *driver) startNext(g *goal, now time.Duration) bool {
 	t := d.heap.First(now)
 	if t == nil {
 		d.latest = nil
+		d.trace.settle(now)
 		return false
 	}
 	if now > g.instant && g.met == nil {
@@ -119,7 +120,12 @@ func (d *driver) startNext(g *goal, now time.Duration) bool {
 	}
 	g.spent++
 	if d.order != nil && !d.closing {
-		t = d.order.choose(d.heap.DueBy(now), now)
+		ready := runnable(d.heap.DueBy(now))
+		next := d.order.choose(ready, now)
+		if d.trace != nil {
+			next = d.trace.choose(ready, next, now)
+		}
+		t = ready[next]
 	}
 	if d.heap.Remove(t); !t.Background {
 		d.progress.Add(1)

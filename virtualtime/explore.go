@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	goruntime "runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,17 +13,21 @@ import (
 	"github.com/sluice/sluice/internal/check"
 )
 
-// seedVariable names the environment variable that replays one run of Explore.
-const seedVariable = "SLUICE_SEED"
+// These environment variables make Explore repeat one run.
+const (
+	seedVariable  = "SLUICE_SEED"
+	swapsVariable = "SLUICE_SWAPS" // the order, in place of that of the seed
+	tryVariable   = "SLUICE_TRY"   // in a shrinker's child, the call of Explore that is meant
+)
 
 // Explore calls test runs times, each time as [Run] does, but with another order for
 // the tasks that are ready at one instant. Each run has a seed, counting up from that
 // of [Seed], which decides the order and the jitter. Seed 0 has the order of Run.
 //
-// It stops at the first run that fails t, and prints the seed and the order. With the
-// environment variable SLUICE_SEED set to that seed, it makes exactly that run. For
-// that, test must make all its state anew, and take any random numbers of its own from
-// [Scheduler.Seed].
+// It stops at the first run that fails t, and looks for the fewest swaps of the usual order
+// that still fail, by running the test again in child processes. It prints both sides of each
+// swap by file and line, and a command that repeats the run. For that, test must make all its
+// state anew, and take any random numbers of its own from [Scheduler.Seed].
 //
 // Every order is one that the real schedulers could produce: the timers of a pipeline
 // keep their order, and a task that waits for a worker keeps its place in the queue.
@@ -36,6 +41,12 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 	check.Positive(function, "runs", runs)
 	check.NotNil(function, "test", test != nil)
 	cfg := configure(function, ofWaits, opts)
+	_, file, line, _ := goruntime.Caller(1)
+	call := fmt.Sprintf("%s:%d", file, line)
+	if meant := os.Getenv(tryVariable); meant != "" && meant != call {
+		return
+	}
+	replaying := false
 	if text := os.Getenv(seedVariable); text != "" {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
@@ -43,33 +54,71 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 			return
 		}
 		t.Logf("%s: %s is set, so only seed %d is run", function, seedVariable, seed)
-		cfg.seed, runs = seed, 1
+		cfg.seed, runs, replaying = seed, 1, true
 	}
 	if t.Failed() {
 		t.Errorf("%s: the test has failed already, so a failing order could not be told from the rest", function)
 		return
 	}
-	for run := 1; run <= runs && exploreOnce(t, cfg, test, run, runs); run++ {
+	used := false
+	for run := 1; run <= runs; run++ {
+		s := newScheduler(cfg, newOrder(cfg.seed))
+		if swaps, given := os.LookupEnv(swapsVariable); replaying && given {
+			s.trace = newTrace()
+			s.trace.follow(swaps)
+		} else if os.Getenv(tryVariable) != "" {
+			s.trace = newTrace()
+		}
+		if !s.explore(t, test, call, fmt.Sprintf("run %d of %d", run, runs)) {
+			return
+		}
+		used = used || s.lanes > 0 || s.started > 0
 		cfg.seed++
+	}
+	if !used && !replaying {
+		t.Errorf("%s: nothing used its clock, so there was no order to explore; "+
+			"give pipelines and handlers the context that the test is given", function)
 	}
 }
 
-// exploreOnce reports whether the run passed.
-func exploreOnce(t testing.TB, cfg config, test func(context.Context, *Scheduler), run, runs int) (passed bool) {
+// explore makes one run, and reports whether it passed.
+func (s *Scheduler) explore(t testing.TB, test func(context.Context, *Scheduler), call, run string) (passed bool) {
 	t.Helper()
-	vt := newScheduler(cfg, newOrder(cfg.seed))
 	defer func() { // Deferred, so that it follows t.Fatal or a panic too.
 		t.Helper()
-		if !passed && !t.Skipped() {
-			t.Errorf("virtualtime.Explore: run %d of %d failed, with seed %d. To replay it:\n\t%s=%d go test -run %s\n%v",
-				run, runs, cfg.seed, seedVariable, cfg.seed, runPattern(t.Name()), vt.order.report())
+		if passed || t.Skipped() {
+			return
 		}
+		cause, swaps := s.findCause(t.Name(), call)
+		command := fmt.Sprintf("%s=%d go test -run '%s'", seedVariable, s.cfg.seed, strings.ReplaceAll(runPattern(t.Name()), "'", `'\''`))
+		if len(swaps) > 0 {
+			command = swapsVariable + "=" + formatSwaps(swaps) + " " + command
+		}
+		t.Errorf("virtualtime.Explore: %s failed, with seed %d. %s\nTo replay it:\n\t%s", run, s.cfg.seed, cause, command)
 	}()
-	return vt.runTest(t, test) && !t.Failed()
+	return s.runTest(t, test) && !t.Failed()
 }
 
-// runPattern is the argument of -run that selects one test, quoted for a shell.
+// findCause describes the swaps that make a failed run fail. In a shrinker's child, it ends the process.
+func (s *Scheduler) findCause(test, call string) (cause string, swaps []swap) {
+	var turns []turn
+	switch {
+	case s.stalled.Load():
+		return "Its order was not looked into, as each try would stall too.", nil
+	case os.Getenv(tryVariable) != "":
+		endTry(s.trace.turns)
+	case s.trace != nil:
+		turns = s.trace.turns
+	case s.order.departed:
+		var failed bool
+		if turns, failed = shrink(test, call, s.cfg.seed); !failed {
+			return "It did not fail when the test was run alone in another process, so the swaps that cause it are not known.", nil
+		}
+	}
+	return describeSwaps(turns), swapsIn(turns)
+}
+
+// runPattern is the argument of -run that selects one test.
 func runPattern(name string) string {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^")
-	return fmt.Sprintf("'^%s$'", strings.ReplaceAll(pattern, "'", `'\''`))
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,14 +40,23 @@ func TestExploreFindsAnOrderBugAndReplaysIt(t *testing.T) {
 	explore := func(tb testing.TB) { virtualtime.Explore(tb, 100, lastWriteWins(tb)) }
 	found := failureOf(t, explore)
 	t.Log(found)
-	assert.Regexp(t, `at 1s, \d of \d: flux.FromFunc, after a wait`, found)
-	seed := regexp.MustCompile(`SLUICE_SEED=(\d+) go test -run '\^` + t.Name() + `\$'`).FindStringSubmatch(found)
-	require.NotNil(t, seed, found)
+	assert.Contains(t, found, "It fails with 1 swap")
+	command := regexp.MustCompile(`SLUICE_SWAPS=(\S+) SLUICE_SEED=(\d+) go test -run '\^` + t.Name() + `\$'`).FindStringSubmatch(found)
+	require.NotNil(t, command, found)
+	_, cause, _ := strings.Cut(found, "failed, with seed")
 
-	t.Setenv("SLUICE_SEED", seed[1])
+	t.Setenv("SLUICE_SEED", command[2])
 	assert.Equal(t, regexp.MustCompile(`run \d+ of 100`).ReplaceAllString(found, "run 1 of 1"), failureOf(t, explore))
+	t.Setenv("SLUICE_SWAPS", command[1])
+	assert.Contains(t, failureOf(t, explore), cause)
 	t.Setenv("SLUICE_SEED", "latest")
 	assert.Contains(t, failureOf(t, explore), `SLUICE_SEED must be the seed that a failure printed, got "latest"`)
+}
+
+func TestExploreFailsIfItsClockIsNotUsed(t *testing.T) {
+	assert.Contains(t, failureOf(t, func(tb testing.TB) {
+		virtualtime.Explore(tb, 3, func(context.Context, *virtualtime.Scheduler) { _, _ = flux.Just(1).Collect(t.Context()) })
+	}), "there was no order to explore")
 }
 
 // ordersOf returns every order in which the tasks that start arranges are seen to run.

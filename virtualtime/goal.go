@@ -1,6 +1,8 @@
 package virtualtime
 
 import (
+	"fmt"
+	"os"
 	goruntime "runtime"
 	"runtime/debug"
 	"time"
@@ -36,24 +38,24 @@ func (s *Scheduler) drive(g *goal) {
 	case <-s.stopped:
 	}
 	if exit := s.exit.Swap(nil); exit != nil {
-		s.repeated.Store(exit)
 		exit.repeat()
 	}
 }
 
 // An exit is a panic or a runtime.Goexit, on its way from another goroutine to the test's.
 // That is where t.Fatal must end up, and where a panic can be told apart by test and by seed.
-type exit struct {
-	panicked any
-	stack    []byte
-}
+type exit struct{ panicked any }
 
 // catchExit calls fn. If fn panics or ends the goroutine, it calls exited.
 func catchExit(fn func(), exited func(*exit)) {
 	returned := false
 	defer func() {
 		if !returned {
-			exited(&exit{recover(), debug.Stack()})
+			e := &exit{recover()}
+			if e.panicked != nil { // Repeating it loses this stack.
+				fmt.Fprintf(os.Stderr, "virtualtime: passing on %q from %s\n", fmt.Sprint(e.panicked), debug.Stack())
+			}
+			exited(e)
 		}
 	}()
 	fn()

@@ -67,7 +67,6 @@ func configure(function string, widest scope, opts []Option) config {
 	cfg := config{
 		patience: defaultPatience,
 		limits:   limits{defaultBudget, defaultHorizon},
-		ctx:      context.Background(),
 		demand:   flux.Unbounded,
 	}
 	for _, opt := range opts {
@@ -112,9 +111,9 @@ func Seed(seed uint64) Option {
 // of [Scheduler.Advance], before it is taken to be endless. It is also how many
 // values may wait for a script's next step. The default is 1,000,000.
 //
-// A test also fails if it starts no task and gets no value for five seconds of real time.
-// Given to [Run], [Explore] or [Simulate], TaskBudget raises that to n microseconds. On
-// Linux, time spent waiting for a core does not count.
+// A test also fails if it starts no task and gets no value for five seconds of real time, or
+// four times that while a goroutine is running. Given to [Run], [Explore] or [Simulate],
+// TaskBudget raises the five seconds to n microseconds.
 func TaskBudget(n int) Option {
 	check.Positive("virtualtime.TaskBudget", "n", n)
 	return option{"TaskBudget", ofWaits, func(cfg *config) {

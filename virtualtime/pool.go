@@ -8,10 +8,10 @@ import (
 // A virtualPool takes the place of a pool that has work, and has the same limits.
 type virtualPool struct {
 	busy    int
-	waiting queue.Queue[env.Task]
+	waiting queue.Queue[*job]
 }
 
-// A job is a task that has one of a pool's places.
+// A job is a task that has one of a pool's places, or waits for one.
 type job struct {
 	timer env.Timer
 	s     *Scheduler
@@ -29,16 +29,17 @@ func (s *Scheduler) submit(p *env.Pool, task env.Task, refusable bool) bool {
 		s.pools[p] = virtual
 	}
 	workers := p.Limits().MaxWorkers(cores)
+	j := &job{s: s, pool: p, task: task}
+	j.timer.Task = j
+	s.trace.add(&j.timer)
 	switch {
 	case virtual.busy < workers:
 		virtual.busy++
-		j := &job{s: s, pool: p, task: task}
-		j.timer.Task = j
 		s.setTimerLocked(&j.timer, 0)
 	case refusable && p.Limits().Full(virtual.busy+virtual.waiting.Len(), workers):
 		return false
 	default:
-		virtual.waiting.Push(task)
+		virtual.waiting.Push(j)
 	}
 	return true
 }
@@ -54,14 +55,13 @@ func (j *job) passOn() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if virtual := s.pools[j.pool]; virtual.waiting.Len() > 0 {
-		j.task = virtual.waiting.Pop()
-		s.setTimerLocked(&j.timer, 0)
+		s.setTimerLocked(&virtual.waiting.Pop().timer, 0)
 	} else if virtual.busy--; virtual.busy == 0 {
 		delete(s.pools, j.pool)
 	}
 }
 
-// unwrap returns what task is running now, as a job goes on to other tasks.
+// unwrap returns the task inside a job.
 func unwrap(task env.Task) env.Task {
 	if j, ok := task.(*job); ok {
 		return j.task

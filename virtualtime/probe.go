@@ -1,6 +1,7 @@
 package virtualtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,16 +102,16 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 	} else if name := cfg.given[ofScheduler]; name != "" {
 		panic(function + ": the clock is running already, so give " + name + " to virtualtime.Run")
 	}
-	p := &probe[T]{vt: s, ctx: cfg.ctx, demand: cfg.demand, limits: s.cfg.limits, lane: (*runtime)(s).NewTimers(nil)}
+	p := &probe[T]{vt: s, ctx: cmp.Or(cfg.ctx, s.runContext), demand: cfg.demand, limits: s.cfg.limits, lane: (*runtime)(s).NewTimers(nil)}
 	if cfg.budget != defaultBudget {
 		p.limits.budget = cfg.budget
 	}
 	if cfg.horizon != defaultHorizon {
 		p.limits.horizon = cfg.horizon
 	}
-	if env.RuntimeOf(cfg.ctx) != (*runtime)(s) {
+	if env.RuntimeOf(p.ctx) != (*runtime)(s) {
 		p.origin = s.Elapsed()
-		p.ctx = context.WithValue(s.Context(cfg.ctx), originKey{}, p.origin)
+		p.ctx = context.WithValue(s.Context(p.ctx), originKey{}, p.origin)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

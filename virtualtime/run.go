@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/sluice/sluice/internal/check"
@@ -21,8 +20,9 @@ import (
 // it cancels the context, and fails t if a goroutine is left. The functions of t.Cleanup run
 // after that, outside the bubble, so use defer in their place.
 //
-// Run also fails t if the test makes no progress for five seconds of real time, and says
-// where it is blocked. In a bubble that it has joined, it can only do that by a panic.
+// Run also fails t if the test makes no progress for five seconds of real time (see
+// [TaskBudget]), and says where it is blocked. In a bubble that it has joined, it can only do
+// that by a panic.
 func Run(t testing.TB, test func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	t.Helper()
 	check.NotNil("virtualtime.Run", "test", test != nil)
@@ -36,11 +36,8 @@ func Simulate(fn func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	s := newScheduler(configure("virtualtime.Simulate", ofWaits, opts), nil)
 	s.simulating = true
 	out := s.inBubble(nil, func() { s.run(fn) })
-	if e := out.exit; e != nil {
-		if e.panicked != nil {
-			fmt.Fprintf(os.Stderr, "virtualtime.Simulate: the panic below began in %s\n", e.stack)
-		}
-		e.repeat()
+	if out.exit != nil {
+		out.exit.repeat()
 	}
 	if err := errors.Join(out.faults, out.blocked); err != nil {
 		panic(err)
@@ -53,7 +50,6 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 	out := s.inBubble(t, func() {
 		s.run(func(ctx context.Context, vt *Scheduler) {
 			test(ctx, vt)
-			s.runCleanups()
 			if err := s.checkNothingIsLeft(); err != nil {
 				s.addFault(err)
 			}
@@ -70,11 +66,8 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 			fmt.Fprintf(os.Stderr, "%s: %v\n", t.Name(), err)
 		}
 	}
-	if e := out.exit; e != nil {
-		if e.panicked != nil {
-			t.Logf("virtualtime: the panic began in %s", e.stack)
-		}
-		e.repeat()
+	if out.exit != nil {
+		out.exit.repeat()
 	}
 	if out.blocked != nil { // The test has not returned, so what follows Run cannot count on it.
 		t.FailNow()
@@ -85,10 +78,9 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 // run calls fn, and then closes the Scheduler.
 func (s *Scheduler) run(fn func(context.Context, *Scheduler)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s.cancelRun = cancel
+	s.runContext, s.cancelRun = ctx, cancel
 	defer s.close()
 	defer cancel()
-	defer s.runCleanups()
 	fn(s.Context(ctx), s)
 }
 
@@ -104,25 +96,4 @@ func (s *Scheduler) checkNothingIsLeft() error {
 			s.Elapsed(), s.describePending())
 	}
 	return nil
-}
-
-// cleanup is t.Cleanup for a function that must be called inside the bubble.
-func (s *Scheduler) cleanup(t testing.TB, fn func()) {
-	if s.cancelRun == nil {
-		t.Cleanup(fn)
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.cleanups = append(s.cleanups, fn)
-}
-
-func (s *Scheduler) runCleanups() {
-	s.mu.Lock()
-	cleanups := s.cleanups
-	s.cleanups = nil
-	s.mu.Unlock()
-	for _, fn := range slices.Backward(cleanups) {
-		fn()
-	}
 }

@@ -57,6 +57,7 @@ func (l *lane) Set(t *env.Timer, due time.Duration) bool {
 	l.r.mu.Lock()
 	defer l.r.mu.Unlock()
 	t.Lane = l.id
+	l.r.trace.add(t)
 	return (*Scheduler)(l.r).setTimerLocked(t, due)
 }
 

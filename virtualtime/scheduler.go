@@ -24,12 +24,14 @@ var errTestOver = fmt.Errorf("%w: the test is over", ErrStuck)
 type Scheduler struct {
 	cfg      config
 	order    *order // nil unless exploring
+	trace    *trace // nil unless Explore is repeating a failure
 	anywhere *env.Pool
 
 	// These are set before the first task starts.
 	t          testing.TB      // nil unless the test made the bubble, and so has to be told of a fault at once
 	abandon    func(error)     // ends a test that has stalled; it is called outside the bubble
 	testDone   <-chan struct{} // the Done of the test's own context, if that is outside the bubble
+	runContext context.Context //nolint:containedctx // It is for scripts that are given none.
 	cancelRun  func()          // nil outside Run
 	simulating bool            // work may be left over
 	bubble     string
@@ -40,9 +42,13 @@ type Scheduler struct {
 
 	goal     atomic.Pointer[goal]          // what the test's goroutine is waiting for
 	exit     atomic.Pointer[exit]          // a task's exit, which the test's goroutine has yet to repeat
-	repeated atomic.Pointer[exit]          // the last that it has repeated
+	stalled  atomic.Bool                   // the watchdog has abandoned the test
 	progress atomic.Int64                  // counts tasks, waits and signals
 	final    atomic.Pointer[time.Duration] // where the clock stopped; the channels may not be used after that
+
+	// These belong to the watchdog.
+	watched int64 // the progress at its last look
+	quiet   time.Duration
 
 	mu        sync.Mutex
 	heap      env.Heap
@@ -57,9 +63,8 @@ type Scheduler struct {
 	random    *rand.Rand
 	lanes     int
 
-	scripts      int      // how many are open
-	afterScripts bool     // a script has ended while a task was running
-	cleanups     []func() // for the end of Run
+	scripts      int  // how many are open
+	afterScripts bool // a script has ended while a task was running
 
 	closing  bool // parked goroutines are being let go
 	haltedBy error
@@ -68,13 +73,14 @@ type Scheduler struct {
 
 func newScheduler(cfg config, order *order) *Scheduler {
 	return &Scheduler{
-		cfg:      cfg,
-		order:    order,
-		anywhere: env.NewPool(env.Limits{Workers: 1 << 30}),
-		pools:    map[*env.Pool]*virtualPool{},
-		workers:  map[*worker]struct{}{},
-		parked:   map[*wait]struct{}{},
-		random:   newRandom(cfg.seed, jitterStream),
+		cfg:        cfg,
+		runContext: context.Background(),
+		order:      order,
+		anywhere:   env.NewPool(env.Limits{Workers: 1 << 30}),
+		pools:      map[*env.Pool]*virtualPool{},
+		workers:    map[*worker]struct{}{},
+		parked:     map[*wait]struct{}{},
+		random:     newRandom(cfg.seed, jitterStream),
 	}
 }
 

@@ -52,13 +52,13 @@ func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 		return s
 	}
 	_, file, line, _ := goruntime.Caller(1)
-	p.vt.cleanup(t, func() {
+	t.Cleanup(func() {
 		t.Helper()
 		if s.state == scriptOpen {
 			t.Errorf("virtualtime: the script that starts at %s:%d was left unfinished; "+
 				"end it with ExpectComplete, ExpectError or ThenCancel", filepath.Base(file), line)
 		}
-		if s.probe != nil {
+		if s.probe != nil && s.probe.vt.final.Load() == nil { // Run has ended its own scripts by now.
 			s.finish(scriptFailed)
 		}
 	})

@@ -160,6 +160,9 @@ func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 			failures := (&recorder{TB: t}).run(func(tb testing.TB) {
 				inRun(tb, func() { c.script(virtualtime.Verify(tb, c.f, c.option)) })
 			})
+			if name == "no last step" { // Its timer is left over too.
+				failures = failures[1:]
+			}
 			require.Len(t, failures, 1)
 			for _, want := range c.want {
 				assert.Contains(t, failures[0], want)

@@ -143,6 +143,7 @@ func (r *runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
 func (s *Scheduler) newWaitLocked(watcher func()) *wait {
 	s.waitsMade++
 	w := &wait{watcher: watcher, task: s.latest, number: s.waitsMade}
+	s.trace.add(&w.timer)
 	if watcher == nil {
 		w.resume = make(chan struct{})
 	}

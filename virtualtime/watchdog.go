@@ -9,67 +9,45 @@ import (
 	"time"
 )
 
-// lookEvery spreads the patience over several looks, so that a process that was suspended,
-// in a debugger say, uses up only one.
-const lookEvery = 250 * time.Millisecond
+const (
+	// lookEvery spreads the patience over several looks, so that a process that was suspended,
+	// in a debugger say, uses up only one.
+	lookEvery = 250 * time.Millisecond
+	// busyFactor lengthens the patience while a goroutine is running, as it may be honest
+	// work on a crowded machine.
+	busyFactor = 4
+)
 
 // clocks is the only state that tests share, and none of them can see another's part. It is
 // how Verify, which is given no context, finds the Scheduler of the Run that it is called in.
-var clocks watchdog //nolint:gochecknoglobals // Go has no other place for a value that belongs to a bubble.
+// Go has no other place for a value that belongs to a bubble.
+var clocks = watchdog{byBubble: map[string]*Scheduler{}}
 
 // A watchdog knows the open Scheduler of each bubble, and abandons any that makes no progress
 // in real time. It is a timer outside all bubbles, which runs only while there is one to watch.
 type watchdog struct {
 	mu       sync.Mutex
-	byBubble map[string]*watched
+	byBubble map[string]*Scheduler
 	running  bool
-	used     bool // since the last look
-}
-
-type watched struct {
-	*Scheduler
-	seen      int64
-	stalled   stopwatch
-	abandoned bool
 }
 
 func (w *watchdog) find(bubble string) *Scheduler {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if found := w.byBubble[bubble]; found != nil {
-		return found.Scheduler
-	}
-	return nil
+	return w.byBubble[bubble]
 }
 
 // add is called inside the bubble of s.
 func (w *watchdog) add(s *Scheduler) {
 	w.mu.Lock()
-	if w.byBubble == nil {
-		w.byBubble = map[string]*watched{}
-	}
-	w.byBubble[s.bubble] = &watched{Scheduler: s}
+	wasRunning := w.running
+	w.byBubble[s.bubble], w.running = s, true
 	w.mu.Unlock()
-	if w.needsStart() {
+	if !wasRunning {
 		// Every goroutine and timer that a bubble starts is inside it, but a cleanup runs outside.
 		goruntime.AddCleanup(new(*int), (*watchdog).lookLater, w)
 		goruntime.GC()
 	}
-}
-
-// watchFromOutside is called outside any bubble, and spares add its garbage collection.
-func (w *watchdog) watchFromOutside() {
-	if w.needsStart() {
-		w.lookLater()
-	}
-}
-
-func (w *watchdog) needsStart() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	wasRunning := w.running
-	w.running, w.used = true, true
-	return !wasRunning
 }
 
 func (w *watchdog) remove(s *Scheduler) {
@@ -78,27 +56,32 @@ func (w *watchdog) remove(s *Scheduler) {
 	delete(w.byBubble, s.bubble)
 }
 
-func (w *watchdog) lookLater() { time.AfterFunc(lookEvery, w.look) }
-
-func (w *watchdog) look() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, c := range w.byBubble {
-		if progress := c.progress.Load(); progress != c.seen {
-			c.seen, c.stalled = progress, stopwatch{}
-		} else if !c.abandoned && c.stalled.read(2*lookEvery) >= c.cfg.patience {
-			c.abandoned = true
-			c.abandon(c.explainStall())
+func (w *watchdog) lookLater() {
+	time.AfterFunc(lookEvery, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, s := range w.byBubble {
+			s.checkProgress()
 		}
-	}
-	if w.running, w.used = w.used || len(w.byBubble) > 0, false; w.running {
-		w.lookLater()
+		if w.running = len(w.byBubble) > 0; w.running {
+			w.lookLater()
+		}
+	})
+}
+
+func (s *Scheduler) checkProgress() {
+	if progress := s.progress.Load(); progress != s.watched {
+		s.watched, s.quiet = progress, 0
+	} else if s.quiet += lookEvery; s.quiet >= s.cfg.patience {
+		all := goroutinesIn(s.bubble)
+		if (!slices.ContainsFunc(all, goroutine.running) || s.quiet/busyFactor >= s.cfg.patience) && !s.stalled.Swap(true) {
+			s.abandon(s.explainStall(all))
+		}
 	}
 }
 
 // explainStall names the goroutines that keep the clock from moving, and says what to change.
-func (s *Scheduler) explainStall() error {
-	all := goroutinesIn(s.bubble)
+func (s *Scheduler) explainStall(all []goroutine) error {
 	culprits := slices.DeleteFunc(slices.Clone(all), func(g goroutine) bool { return strings.Contains(g.state, "durable") })
 	if len(culprits) == 0 {
 		culprits = all
@@ -110,7 +93,7 @@ func (s *Scheduler) explainStall() error {
 		}
 	}
 	err := fmt.Errorf("virtualtime: no progress for %v of real time, with seed %d%s\n%s",
-		s.cfg.patience, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
+		s.quiet, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
 	if slices.Contains(advice, adviceOnParallel) {
 		panic(err) // Package testing is itself halfway through a call, so no test can end in good order.
 	}
@@ -123,7 +106,7 @@ func (g goroutine) advice() string {
 	switch {
 	case strings.Contains(g.stack, "testing.(*T).Parallel("):
 		return adviceOnParallel
-	case strings.Contains(g.state, "durable") || strings.HasPrefix(g.state, "run"):
+	case strings.Contains(g.state, "durable") || g.running():
 		return "If the work is endless, end it. If it is only long, raise the TaskBudget of Run."
 	case strings.Contains(g.state, "Mutex"):
 		return "The clock cannot move while a goroutine waits for a mutex. " +
