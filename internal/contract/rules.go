@@ -199,7 +199,9 @@ func requestMustBePositive(x *trial) {
 		return
 	}
 	for _, n := range []int64{0, -1} {
-		if p := x.subscribe(&probe{}); !p.record().ended {
+		p := x.subscribe(&probe{})
+		synctest.Wait() // An ending of the row's own, on another goroutine, would race with the request.
+		if !p.record().ended {
 			p.request(n)
 			x.ErrorContains(p.record().err, "rule 3.9")
 			x.quit()
