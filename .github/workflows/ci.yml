@@ -29,3 +29,21 @@ jobs:
           key: go-${{ hashFiles('**/go.sum', '.ci/tools') }}
           restore-keys: go-
       - run: .ci/run
+
+  # Package virtualtime relies on things that Go does not promise. CONTRIBUTING.md lists them.
+  virtual-time:
+    strategy:
+      fail-fast: false
+      matrix:
+        go: [stable, oldstable]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: ${{ matrix.go }}
+          check-latest: true
+      - run: go test ./virtualtime ./examples/replay
