@@ -135,12 +135,14 @@ func MapConcurrent[T, R any](
 	check.Positive("operators.MapConcurrent", "n", n)
 	check.NotNil("operators.MapConcurrent", "fn", fn != nil)
 	return stateful(func(pipeline context.Context) flux.Operator[T, R] {
+		runtime, name := env.RuntimeOf(pipeline), env.FuncOf(fn)
 		return mergeMap(func(v T) flux.Flux[R] {
 			return holding(pipeline, v, func(claim func() bool) flux.Flux[R] {
 				return flux.Go(func(ctx context.Context) (result R, err error) {
 					if !claim() {
 						return result, context.Canceled
 					}
+					runtime.Calling(name)
 					if panicked := try(func() { result, err = fn(ctx, v) }); panicked != nil {
 						err = panicked
 					}

@@ -67,8 +67,6 @@ func describe(task env.Task) string {
 	task = unwrap(task)
 	var name string
 	switch task := task.(type) {
-	case *wait:
-		return task.String()
 	case fmt.Stringer:
 		name = task.String()
 	case *env.Call:
@@ -83,8 +81,8 @@ func describe(task env.Task) string {
 			if field.Kind() != reflect.Func || field.IsNil() {
 				continue
 			}
-			if file, line := startOf(field); isUsers(file) {
-				return fmt.Sprintf("%s (%s:%d)", name, path.Base(file), line)
+			if file, line := startOf(env.Func(field.Pointer())); isUsers(file) {
+				return fmt.Sprintf("%s (%s)", name, shortPosition(file, line))
 			}
 		}
 	}

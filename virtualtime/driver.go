@@ -75,11 +75,13 @@ func (d *driver) step() bool {
 	if g.reached = g.reached || g.met != nil && g.met(); g.reached {
 		g.until = now
 	}
-	started := d.startNext(g, now)
+	started, last := d.startNext(g, now)
 	if progress := d.progress.Load(); progress != d.seen {
 		d.seen, d.idleSince = progress, now
 	}
 	switch {
+	case last && now < g.until: // The clock cannot move until the task blocks, so there is no need to wait for that.
+		d.idle(g, now)
 	case started:
 	case g.exhausted:
 		if !d.giveUp(g) {
@@ -101,22 +103,22 @@ func waitForOthers() (ok bool) {
 	return true
 }
 
-// startNext reports false if no task is due, or if g has no budget left for it.
-func (d *driver) startNext(g *goal, now time.Duration) bool {
+// startNext starts nothing if no task is due, or if g has no budget left for it. It also
+// reports whether the task may be the last of this instant.
+func (d *driver) startNext(g *goal, now time.Duration) (started, last bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.queueEndedWaitsLocked()
 	t := d.heap.First(now)
 	if t == nil {
-		d.latest = nil
 		d.trace.settle(now)
-		return false
+		return false, false
 	}
 	if now > g.instant && g.met == nil {
 		g.instant, g.spent = now, 0
 	}
 	if g.exhausted = g.spent >= g.budget; g.exhausted {
-		return false
+		return false, false
 	}
 	g.spent++
 	if d.order != nil && !d.closing {
@@ -130,32 +132,20 @@ func (d *driver) startNext(g *goal, now time.Duration) bool {
 	if d.heap.Remove(t); !t.Background {
 		d.progress.Add(1)
 	}
+	last = !t.Background && d.trace == nil && d.heap.First(now) == nil
 	d.startLocked(t.Task)
-	return true
+	return true, last
 }
 
 // idle lets the bubble's clock move, until a timer is due or there is news. The driver
 // cannot see the user's own timers, so it knows that a wait is stuck only when the
 // horizon has passed.
 func (d *driver) idle(g *goal, now time.Duration) {
-	d.mu.Lock()
-	due := g.until
-	if t := d.heap.First(due); t != nil {
-		due = t.Due()
-	}
-	if due > env.Later(d.idleSince, g.horizon) { // A timer of Sluice's is a reason to wait for longer.
-		work := g.until
-		if timers := d.timersLocked(); len(timers) > 0 {
-			work = min(work, timers[0].Due())
-		}
-		if work <= d.end {
-			d.idleSince = work
-		}
-	}
-	d.mu.Unlock()
-
 	if horizon := min(env.Later(d.idleSince, g.horizon), d.end); now < horizon {
-		d.alarm.Reset(min(due, horizon) - now)
+		d.setAlarm(min(g.until, horizon), now)
+	} else if work := d.nextWork(g); now < work && work <= d.end {
+		d.idleSince = work
+		return
 	} else if d.giveUp(g) {
 		return
 	} else {
@@ -165,6 +155,27 @@ func (d *driver) idle(g *goal, now time.Duration) {
 	case <-d.alarm.C:
 	case <-d.wake:
 	}
+}
+
+func (d *driver) setAlarm(latest, now time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.alarmDue = latest
+	if t := d.heap.First(latest); t != nil {
+		d.alarmDue = t.Due()
+	}
+	d.alarm.Reset(d.alarmDue - now)
+}
+
+// nextWork is when Sluice next has a reason to move the clock.
+func (d *driver) nextWork(g *goal) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.alarmDue = env.Never // The alarm has rung.
+	if timers := d.timersLocked(); len(timers) > 0 {
+		return min(g.until, timers[0].Due())
+	}
+	return g.until
 }
 
 // giveUp ends the test's wait or, if it is blocked outside Sluice, every other wait. It

@@ -101,7 +101,7 @@ func (s *Scheduler) explore(t testing.TB, test func(context.Context, *Scheduler)
 
 // findCause describes the swaps that make a failed run fail. In a shrinker's child, it ends the process.
 func (s *Scheduler) findCause(test, call string) (cause string, swaps []swap) {
-	var turns []turn
+	var turns []*turn
 	switch {
 	case s.stalled.Load():
 		return "Its order was not looked into, as each try would stall too.", nil

@@ -77,7 +77,9 @@ func (l *lane) Pending(t *env.Timer) bool {
 // setTimerLocked makes t due at the given time, or now if that has passed. It reports
 // whether t was pending.
 func (s *Scheduler) setTimerLocked(t *env.Timer, due time.Duration) bool {
-	s.notify()
+	if due < s.alarmDue {
+		s.notify()
+	}
 	return s.final.Load() == nil && s.heap.Set(t, max(due, s.Elapsed()))
 }
 
@@ -87,4 +89,3 @@ func (s *Scheduler) timersLocked() []*env.Timer {
 	sortTimers(timers)
 	return timers
 }
-

@@ -56,7 +56,7 @@ type Scheduler struct {
 	workers   map[*worker]struct{}       // those that have a task
 	spare     *worker
 	started   uint64
-	latest    env.Task // the one that was last given a turn
+	alarmDue  time.Duration // when an idle driver will look again
 	parked    map[*wait]struct{}
 	ended     []*wait // those that are over, and not yet in the heap
 	waitsMade uint64
@@ -66,9 +66,9 @@ type Scheduler struct {
 	scripts      int  // how many are open
 	afterScripts bool // a script has ended while a task was running
 
-	closing  bool // parked goroutines are being let go
-	haltedBy error
-	faults   error
+	closing       bool // parked goroutines are being let go
+	haltedBy      error
+	faults        error
 }
 
 func newScheduler(cfg config, order *order) *Scheduler {

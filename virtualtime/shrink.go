@@ -27,12 +27,12 @@ type shrinker struct {
 	seed       uint64
 	deadline   time.Time
 	tries      int
-	turns      []turn // those of the smallest failure so far
+	turns      []*turn // those of the smallest failure so far
 }
 
 // shrink returns the turns of the smallest failure that it finds. It reports false if the
 // failure did not happen again.
-func shrink(test, call string, seed uint64) ([]turn, bool) {
+func shrink(test, call string, seed uint64) ([]*turn, bool) {
 	s := &shrinker{test: test, call: call, seed: seed, deadline: time.Now().Add(maxShrinking)}
 	var failed bool
 	if s.turns, failed = s.run(); !failed {
@@ -75,7 +75,7 @@ func (s *shrinker) holdOne() {
 // of the race. It tries that swap alone too, in case the rest were only there to set it up.
 func (s *shrinker) shorten() {
 	for _, candidate := range swapsIn(s.turns) {
-		held := slices.IndexFunc(s.turns, func(t turn) bool { return t.ID == candidate.held })
+		held := slices.IndexFunc(s.turns, func(t *turn) bool { return t.ID == candidate.held })
 		if held < 0 {
 			continue
 		}
@@ -103,7 +103,7 @@ func (s *shrinker) try(swaps []swap, limit int) bool {
 }
 
 // run takes any trouble with the child for a pass, as that only leaves more swaps to report.
-func (s *shrinker) run(environment ...string) (turns []turn, failed bool) {
+func (s *shrinker) run(environment ...string) (turns []*turn, failed bool) {
 	args := []string{"-test.run=" + runPattern(s.test), "-test.timeout=" + maxShrinking.String()}
 	flag.Visit(func(f *flag.Flag) {
 		if !strings.HasPrefix(f.Name, "test.") || f.Name == "test.short" {
@@ -124,7 +124,7 @@ func (s *shrinker) run(environment ...string) (turns []turn, failed bool) {
 }
 
 // endTry is how a child says that its try has failed.
-func endTry(turns []turn) {
+func endTry(turns []*turn) {
 	fmt.Print(turnsPrefix)
 	_ = json.NewEncoder(os.Stdout).Encode(turns)
 	os.Exit(1)

@@ -73,10 +73,10 @@ func TestExploreNamesTheTwoSidesOfARaceAndNoBystander(t *testing.T) {
 		"Handle": func(ctx context.Context, write func(int) (int, error)) []flux.Flux[int] {
 			h, _ := handler.New(ctx, handler.Config[int]{
 				PartitionKey: func(n int) string { return fmt.Sprint(n) },
-				Handle:       func(_ context.Context, n int) error { _, err := write(n); return err }, // Handle
+				Handle:       func(_ context.Context, n int) error { _, err := write(n); return err },
 				Logger:       slog.New(slog.DiscardHandler),
 			})
-			_, _ = h.Emit(ctx, 1), h.Emit(ctx, 2)
+			_, _ = h.Emit(ctx, 1), h.Emit(ctx, 2) // Handle
 			return []flux.Flux[int]{flux.Empty[int](), flux.Go(func(context.Context) (int, error) {
 				time.Sleep(time.Minute)
 				return 0, h.Shutdown(ctx)

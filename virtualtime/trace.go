@@ -1,6 +1,7 @@
 package virtualtime
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -42,22 +43,21 @@ type turn struct {
 // A trace records the turns of one run. That is slow, so it is only for a run that has failed before.
 type trace struct {
 	holds map[taskID]taskID // the swaps to make; nil to leave the order to the seed
-	turns []turn
+	turns []*turn
 
-	cause   taskID // the task that is running, or else the instant
+	cause   *tracedTask // the task that is running, or else the instant
 	caused  map[taskID]int
 	started map[taskID]bool
 	tasks   map[*env.Timer]*tracedTask
 }
 
 type tracedTask struct {
-	id     taskID
-	place  string // the user's line that arranged it, if there is one
-	waited int
+	turn
+	line string // of the user's, which arranged this task or the nearest of its causes
 }
 
 func newTrace() *trace {
-	return &trace{caused: map[taskID]int{}, started: map[taskID]bool{}, tasks: map[*env.Timer]*tracedTask{}}
+	return &trace{cause: &tracedTask{}, caused: map[taskID]int{}, started: map[taskID]bool{}, tasks: map[*env.Timer]*tracedTask{}}
 }
 
 // follow takes the result of formatSwaps.
@@ -73,15 +73,15 @@ func (r *trace) follow(swaps string) {
 // nothing, as does settle.
 func (r *trace) add(t *env.Timer) {
 	if r != nil {
-		r.caused[r.cause]++
-		r.tasks[t] = &tracedTask{id: newTaskID(r.cause, r.caused[r.cause]), place: usersLine()}
+		r.caused[r.cause.ID]++
+		r.tasks[t] = &tracedTask{turn{ID: newTaskID(r.cause.ID, r.caused[r.cause.ID])}, cmp.Or(usersLine(), r.cause.line)}
 	}
 }
 
 // settle says that no task is ready.
 func (r *trace) settle(now time.Duration) {
 	if r != nil {
-		r.cause = newTaskID(now)
+		r.cause = &tracedTask{turn: turn{ID: newTaskID(now)}}
 	}
 }
 
@@ -89,29 +89,37 @@ func (r *trace) settle(now time.Duration) {
 func (r *trace) choose(ready []*env.Timer, drawn int, now time.Duration) int {
 	if r.holds != nil {
 		drawn = max(0, slices.IndexFunc(ready, func(t *env.Timer) bool {
-			until, held := r.holds[r.tasks[t].id]
+			until, held := r.holds[r.tasks[t].ID]
 			return !held || r.started[until]
 		}))
 	}
 	task := r.tasks[ready[drawn]]
 	for i, t := range ready {
-		if other := r.tasks[t]; i < drawn || i > drawn && other.waited > 0 {
-			other.waited++
+		if other := r.tasks[t]; i < drawn || i > drawn && other.Waited > 0 {
+			other.Waited++
 		}
 	}
-	if len(ready) > 1 || task.waited > 0 {
-		name := describe(ready[drawn].Task)
-		if _, waits := ready[drawn].Task.(*wait); task.place != "" && (waits || !strings.Contains(name, ".go:")) {
-			name += " at " + task.place
-		}
-		r.turns = append(r.turns, turn{task.id, name, now, task.waited})
+	task.Task, task.At = describe(ready[drawn].Task), now
+	if task.line != "" && !strings.Contains(task.Task, ".go:") {
+		task.Task += " (from " + task.line + ")"
 	}
-	r.cause, r.started[task.id] = task.id, true
+	if len(ready) > 1 || task.Waited > 0 {
+		r.turns = append(r.turns, &task.turn)
+	}
+	r.cause, r.started[task.ID] = task, true
 	return drawn
 }
 
+func (r *runtime) Calling(fn env.Func) {
+	if r.trace != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.trace.cause.Task = "a call (" + shortPosition(startOf(fn)) + ")"
+	}
+}
+
 // swapsIn returns swaps that make exactly these turns.
-func swapsIn(turns []turn) (swaps []swap) {
+func swapsIn(turns []*turn) (swaps []swap) {
 	for i, t := range turns {
 		if t.Waited > 0 {
 			swaps = append(swaps, swap{t.ID, turns[i-1].ID})
@@ -121,7 +129,7 @@ func swapsIn(turns []turn) (swaps []swap) {
 }
 
 // describeSwaps names both sides of each swap in turns.
-func describeSwaps(turns []turn) string {
+func describeSwaps(turns []*turn) string {
 	var lines []string
 	for i, t := range turns {
 		if t.Waited > 0 {

@@ -14,7 +14,6 @@ import (
 type wait struct {
 	watcher func()        // nil unless it is a watch
 	resume  chan struct{} // closed when the turn of the goroutine has come
-	task    env.Task      // the one that is waiting, if that is known
 
 	number    uint64
 	timer     env.Timer
@@ -27,13 +26,10 @@ type wait struct {
 func (w *wait) Run() { w.watcher() }
 
 func (w *wait) String() string {
-	switch {
-	case w.watcher != nil:
+	if w.watcher != nil {
 		return "the end of a context"
-	case w.task == nil:
-		return "a goroutine, after a wait"
 	}
-	return describe(w.task) + ", after a wait"
+	return "the end of a wait"
 }
 
 // Await makes the wait of the test's goroutine a goal. Any other goroutine is parked.
@@ -142,7 +138,7 @@ func (r *runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
 // newWaitLocked returns a wait that has its place in the order.
 func (s *Scheduler) newWaitLocked(watcher func()) *wait {
 	s.waitsMade++
-	w := &wait{watcher: watcher, task: s.latest, number: s.waitsMade}
+	w := &wait{watcher: watcher, number: s.waitsMade}
 	s.trace.add(&w.timer)
 	if watcher == nil {
 		w.resume = make(chan struct{})

@@ -13,7 +13,6 @@ type worker struct {
 // startLocked gives task its turn.
 func (s *Scheduler) startLocked(task env.Task) {
 	if w, ok := task.(*wait); ok && w.watcher == nil {
-		s.latest = w.task
 		close(w.resume)
 		return
 	}
@@ -23,8 +22,7 @@ func (s *Scheduler) startLocked(task env.Task) {
 		go s.work(w)
 	}
 	s.started++
-	s.latest = unwrap(task)
-	w.task, w.number = s.latest, s.started
+	w.task, w.number = task, s.started
 	s.workers[w] = struct{}{}
 	w.next <- task
 }
@@ -50,7 +48,9 @@ func (s *Scheduler) finishTask(w *worker, reusable bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.workers, w)
-	s.notify()
+	if s.closing || s.afterScripts || !reusable { // Only then does a goal wait for a task to end.
+		s.notify()
+	}
 	if w.task = nil; reusable && s.spare == nil && s.haltedBy == nil {
 		s.spare = w
 	}

@@ -41,6 +41,8 @@ func (realRuntime) Watch(ctx context.Context, fn func()) func() bool {
 
 func (realRuntime) KeepPlace() func() { return func() {} }
 
+func (realRuntime) Calling(Func) {}
+
 func (realRuntime) Cores() int { return runtime.GOMAXPROCS(0) }
 
 func (realRuntime) Random() float64 { return rand.Float64() } //nolint:gosec // Jitter is no secret.

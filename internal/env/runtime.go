@@ -32,6 +32,9 @@ type Runtime interface {
 	// rejoin afterwards. In virtual time rejoin waits for the goroutine's turn, so that it
 	// does not race with the other end.
 	KeepPlace() (rejoin func())
+	// Calling says that the running task is about to call fn, which Sluice has wrapped in a
+	// function of its own. Virtual time names the task by it.
+	Calling(fn Func)
 	// Cores is the number that sizes following GOMAXPROCS are based on.
 	Cores() int
 	// Random returns a number in [0, 1).
