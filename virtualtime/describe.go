@@ -62,6 +62,14 @@ func listSome[T any](items []T, rest string, line func(T) string) (text string) 
 	return text
 }
 
+// A namedTask is a function, with what a failure calls it.
+type namedTask struct {
+	env.TaskFunc
+	name string
+}
+
+func (t namedTask) String() string { return t.name }
+
 // describe names a task, and adds the place of the user's function if the task holds one.
 func describe(task env.Task) string {
 	task = unwrap(task)

@@ -2,7 +2,6 @@ package virtualtime
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -25,21 +24,9 @@ type diagram struct {
 
 // A grammar is the signals that one use of diagrams allows.
 type grammar struct {
-	name  string
-	kinds []kind
+	name    string
+	symbols string // a space stands for any value
 }
-
-func sourceGrammar() grammar { return grammar{"a source", []kind{onNext, onComplete, onError}} }
-
-func resultGrammar() grammar {
-	return grammar{"a result", []kind{onNext, onComplete, onError, onCancel}}
-}
-
-func subscriptionGrammar() grammar {
-	return grammar{"a subscription", []kind{onSubscribe, onComplete, onError, onCancel}}
-}
-
-func demandGrammar() grammar { return grammar{"demand", []kind{onNext}} }
 
 // symbols has the character of each kind that has only one, at the kind's index.
 const symbols = " |#!^"
@@ -113,7 +100,7 @@ func (d *diagram) scan(line []rune, column int) (mark, error) {
 }
 
 func (d *diagram) add(m mark, g grammar) error {
-	if !slices.Contains(g.kinds, m.kind) {
+	if !strings.Contains(g.symbols, symbolOf(m.kind)) {
 		return d.errorAt(m.column, "%s cannot be in the diagram of %s", m.text, g.name)
 	}
 	if end, ended := d.ending(); ended {

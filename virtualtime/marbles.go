@@ -60,7 +60,7 @@ func (m Marbles[T]) Expect(t testing.TB, f flux.Flux[T], diagram string, opts ..
 
 func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) error {
 	defer p.release()
-	d, want, err := m.read(text, resultGrammar())
+	d, want, err := m.read(text, grammar{"a result", " |#!"})
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) err
 
 // request arranges for p to make the requests that text shows.
 func (m Marbles[T]) request(p *probe[T], text string) error {
-	d, err := parse(text, demandGrammar())
+	d, err := parse(text, grammar{"demand", " "})
 	if err != nil {
 		return err
 	}

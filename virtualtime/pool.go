@@ -19,23 +19,22 @@ type job struct {
 	task  env.Task
 }
 
-// submit reports false if it refuses the task.
-func (s *Scheduler) submit(p *env.Pool, task env.Task, refusable bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	virtual := s.pools[p]
+func (r runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	virtual := r.pools[p]
 	if virtual == nil {
 		virtual = &virtualPool{}
-		s.pools[p] = virtual
+		r.pools[p] = virtual
 	}
 	workers := p.Limits().MaxWorkers(cores)
-	j := &job{s: s, pool: p, task: task}
+	j := &job{s: r.Scheduler, pool: p, task: task}
 	j.timer.Task = j
-	s.trace.add(&j.timer)
+	r.trace.add(&j.timer)
 	switch {
 	case virtual.busy < workers:
 		virtual.busy++
-		s.setTimerLocked(&j.timer, 0)
+		r.setTimerLocked(&j.timer, 0)
 	case refusable && p.Limits().Full(virtual.busy+virtual.waiting.Len(), workers):
 		return false
 	default:

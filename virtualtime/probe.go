@@ -73,15 +73,8 @@ type probe[T any] struct {
 	up         flux.Subscription
 	subscribed bool // by the Flux itself, not only by the pipeline around it
 	demand     int64
-	received   int
-	values     queue.Queue[arrival[T]]
+	values     queue.Queue[signal[T]]
 	ending     *signal[T]
-}
-
-// An arrival is the part of a signal that a value needs, as millions may be kept.
-type arrival[T any] struct {
-	value T
-	at    time.Duration
 }
 
 // originKey is the key of a probe's origin in its context.
@@ -102,14 +95,14 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 	} else if name := cfg.given[ofScheduler]; name != "" {
 		panic(function + ": the clock is running already, so give " + name + " to virtualtime.Run")
 	}
-	p := &probe[T]{vt: s, ctx: cmp.Or(cfg.ctx, s.runContext), demand: cfg.demand, limits: s.cfg.limits, lane: (*runtime)(s).NewTimers(nil)}
+	p := &probe[T]{vt: s, ctx: cmp.Or(cfg.ctx, s.runContext), demand: cfg.demand, limits: s.cfg.limits, lane: runtime{s}.NewTimers(nil)}
 	if cfg.budget != defaultBudget {
 		p.limits.budget = cfg.budget
 	}
 	if cfg.horizon != defaultHorizon {
 		p.limits.horizon = cfg.horizon
 	}
-	if env.RuntimeOf(p.ctx) != (*runtime)(s) {
+	if env.RuntimeOf(p.ctx) != (runtime{s}) {
 		p.origin = s.Elapsed()
 		p.ctx = context.WithValue(s.Context(p.ctx), originKey{}, p.origin)
 	}
@@ -160,10 +153,9 @@ func (p *probe[T]) OnSubscribe(up flux.Subscription) {
 
 func (p *probe[T]) OnNext(v T) {
 	p.mu.Lock()
-	p.received++
 	requested, room := stream.Spend(&p.demand), p.values.Len() < p.limits.budget
 	if requested && room {
-		p.values.Push(arrival[T]{v, p.elapsed()})
+		p.values.Push(signal[T]{value: v, at: p.elapsed()})
 	}
 	p.mu.Unlock()
 	p.vt.noteProgress()
@@ -235,8 +227,7 @@ func (p *probe[T]) peek() (signal[T], bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.values.Len() > 0 {
-		first := p.values.Peek()
-		return signal[T]{at: first.at, value: first.value}, true
+		return p.values.Peek(), true
 	}
 	if p.ending != nil {
 		return *p.ending, true
@@ -272,15 +263,10 @@ func (p *probe[T]) ended() *signal[T] {
 
 // after makes fn a task that is due in d, unless the probe is released first.
 func (p *probe[T]) after(d time.Duration, fn func()) {
-	t := &env.Timer{Task: scriptTask(fn)}
+	t := &env.Timer{Task: namedTask{fn, "the test's subscriber"}}
 	p.timers = append(p.timers, t)
 	p.lane.Set(t, env.Later(p.vt.Elapsed(), d))
 }
-
-type scriptTask func()
-
-func (t scriptTask) Run()           { t() }
-func (t scriptTask) String() string { return "the test's subscriber" }
 
 // finishInstant runs what is due now. If there is no end to that, it is for the next
 // expectation to say whether it matters.

@@ -49,7 +49,7 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 	t.Helper()
 	out := s.inBubble(t, func() {
 		s.run(func(ctx context.Context, vt *Scheduler) {
-			test(ctx, vt)
+			testFunc(test).Test(ctx, vt)
 			if err := s.checkNothingIsLeft(); err != nil {
 				s.addFault(err)
 			}
@@ -74,6 +74,11 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 	}
 	return err == nil
 }
+
+type testFunc func(context.Context, *Scheduler)
+
+// Test has that name because testify ends a failure's trace at such a function.
+func (f testFunc) Test(ctx context.Context, vt *Scheduler) { f(ctx, vt) }
 
 // run calls fn, and then closes the Scheduler.
 func (s *Scheduler) run(fn func(context.Context, *Scheduler)) {

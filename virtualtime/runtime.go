@@ -13,65 +13,63 @@ const cores = 4
 
 // runtime is a Scheduler as pipelines use it. It is a type of its own so that these
 // methods are not exported.
-type runtime Scheduler
+type runtime struct{ *Scheduler }
 
-func (r *runtime) elapsed() time.Duration { return (*Scheduler)(r).Elapsed() }
+func (r runtime) Now() time.Time { return r.start.Add(r.Elapsed()) }
 
-func (r *runtime) Now() time.Time { return r.start.Add(r.elapsed()) }
+func (r runtime) Since(t time.Time) time.Duration { return r.Now().Sub(t) }
 
-func (r *runtime) Since(t time.Time) time.Duration { return r.Now().Sub(t) }
+func (r runtime) Cores() int { return cores }
 
-func (r *runtime) Cores() int { return cores }
-
-func (r *runtime) Random() float64 {
+func (r runtime) Random() float64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.random.Float64()
 }
 
-func (r *runtime) Submit(p *env.Pool, task env.Task, refusable bool) bool {
-	return (*Scheduler)(r).submit(p, task, refusable)
+func (r runtime) Go(task env.Task) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := &env.Timer{Task: task}
+	r.trace.add(t)
+	r.setTimerLocked(t, 0)
 }
 
-func (r *runtime) Go(task env.Task) { r.Submit(r.anywhere, task, false) }
-
-func (r *runtime) NewTimers(*env.Pipeline) env.Timers {
+func (r runtime) NewTimers(*env.Pipeline) env.Timers {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lanes++
 	// Two pipelines that get the same number only keep Explore from some orders of their timers.
-	return &lane{r, uint16(1 + r.lanes%math.MaxUint16)} //nolint:gosec // It fits.
+	return &lane{r.Scheduler, uint16(1 + r.lanes%math.MaxUint16)} //nolint:gosec // It fits.
 }
 
 // A lane is the timers of one pipeline. All lanes share the Scheduler's heap.
 type lane struct {
-	r  *runtime
+	*Scheduler
 	id uint16
 }
 
-func (l *lane) Origin() time.Time { return l.r.start }
-
-func (l *lane) Elapsed() time.Duration { return l.r.elapsed() }
+func (l *lane) Origin() time.Time { return l.start }
 
 func (l *lane) Set(t *env.Timer, due time.Duration) bool {
-	l.r.mu.Lock()
-	defer l.r.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	t.Lane = l.id
-	l.r.trace.add(t)
-	return (*Scheduler)(l.r).setTimerLocked(t, due)
+	l.trace.add(t)
+	return l.setTimerLocked(t, due)
 }
 
 func (l *lane) Stop(t *env.Timer) bool {
-	l.r.mu.Lock()
-	defer l.r.mu.Unlock()
-	(*Scheduler)(l.r).notify()
-	return l.r.heap.Remove(t)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.notify()
+	return l.heap.Remove(t)
 }
 
 func (l *lane) Pending(t *env.Timer) bool {
-	l.r.mu.Lock()
-	defer l.r.mu.Unlock()
-	return l.r.heap.Has(t)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.heap.Has(t)
 }
 
 // setTimerLocked makes t due at the given time, or now if that has passed. It reports

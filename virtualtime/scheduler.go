@@ -22,10 +22,9 @@ var errTestOver = fmt.Errorf("%w: the test is over", ErrStuck)
 // A Scheduler is a virtual clock, with the timers and tasks that wait on it. It is also a
 // scheduler.Scheduler, with any number of workers.
 type Scheduler struct {
-	cfg      config
-	order    *order // nil unless exploring
-	trace    *trace // nil unless Explore is repeating a failure
-	anywhere *env.Pool
+	cfg   config
+	order *order // nil unless exploring
+	trace *trace // nil unless Explore is repeating a failure
 
 	// These are set before the first task starts.
 	t          testing.TB      // nil unless the test made the bubble, and so has to be told of a fault at once
@@ -66,9 +65,9 @@ type Scheduler struct {
 	scripts      int  // how many are open
 	afterScripts bool // a script has ended while a task was running
 
-	closing       bool // parked goroutines are being let go
-	haltedBy      error
-	faults        error
+	closing  bool // parked goroutines are being let go
+	haltedBy error
+	faults   error
 }
 
 func newScheduler(cfg config, order *order) *Scheduler {
@@ -76,7 +75,6 @@ func newScheduler(cfg config, order *order) *Scheduler {
 		cfg:        cfg,
 		runContext: context.Background(),
 		order:      order,
-		anywhere:   env.NewPool(env.Limits{Workers: 1 << 30}),
 		pools:      map[*env.Pool]*virtualPool{},
 		workers:    map[*worker]struct{}{},
 		parked:     map[*wait]struct{}{},
@@ -90,13 +88,13 @@ func (s *Scheduler) Context(parent context.Context) context.Context {
 	if s.testDone != nil && parent.Done() == s.testDone {
 		parent = context.WithoutCancel(parent) // It outlasts the bubble, and a wait on it would stop the clock.
 	}
-	return env.WithRuntime(parent, (*runtime)(s))
+	return env.WithRuntime(parent, runtime{s})
 }
 
 // Schedule runs task at the current instant, after what is already due.
 func (s *Scheduler) Schedule(ctx context.Context, task func(context.Context)) error {
 	check.NotNil("virtualtime.Scheduler.Schedule", "task", task != nil)
-	(*runtime)(s).Go(&env.Call{Context: s.Context(ctx), Func: task})
+	runtime{s}.Go(&env.Call{Context: s.Context(ctx), Func: task})
 	return nil
 }
 

@@ -39,9 +39,7 @@ func shrink(test, call string, seed uint64) ([]*turn, bool) {
 		return nil, false
 	}
 	s.drop()
-	if len(swapsIn(s.turns)) > 1 {
-		s.holdOne()
-	}
+	s.holdOne()
 	s.shorten()
 	s.drop()
 	return s.turns, true
@@ -64,10 +62,8 @@ func (s *shrinker) drop() {
 // holdOne looks for one task that fails the test by waiting for all the others. Swaps that
 // cannot be dropped often just pass such a delay along.
 func (s *shrinker) holdOne() {
-	for _, candidate := range swapsIn(s.turns) {
-		if s.try([]swap{{held: candidate.held}}, 1) {
-			return
-		}
+	for i := 0; len(swapsIn(s.turns)) > max(i, 1); i++ {
+		s.try([]swap{{held: swapsIn(s.turns)[i].held}}, 1)
 	}
 }
 

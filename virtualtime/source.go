@@ -47,7 +47,7 @@ func (m Marbles[T]) Hot(t testing.TB, diagram string) *Source[T] {
 
 func (m Marbles[T]) source(t testing.TB, function, text string, hot bool) *Source[T] {
 	t.Helper()
-	d, l, err := m.read(text, sourceGrammar())
+	d, l, err := m.read(text, grammar{"a source", " |#"})
 	if err != nil {
 		t.Fatalf("virtualtime.Marbles.%s: %v", function, err)
 	}
@@ -103,7 +103,7 @@ func (s *Source[T]) ExpectSubscriptions(t testing.TB, diagrams ...string) {
 }
 
 func (s *Source[T]) compare(text string, got timeline[T]) error {
-	d, want, err := s.marbles.read(text, subscriptionGrammar())
+	d, want, err := s.marbles.read(text, grammar{"a subscription", "^|#!"})
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (p *playback[T]) start(signals []signal[T], hot bool) {
 	}
 	for _, s := range signals {
 		if due := env.Later(origin, s.at); !p.Ended() && (due >= now || s.kind != onNext) {
-			t := &env.Timer{Task: &signalTask[T]{p, s}}
+			t := &env.Timer{Task: namedTask{func() { p.play(s) }, "a signal of a marble diagram"}}
 			p.timers = append(p.timers, t)
 			p.Env.Timers.Set(t, due)
 		}
@@ -181,21 +181,13 @@ func (p *playback[T]) Finish(err error) {
 // Drop reports nothing, as the value was never emitted.
 func (p *playback[T]) Drop(T) {}
 
-// A signalTask plays one signal.
-type signalTask[T any] struct {
-	to     *playback[T]
-	signal signal[T]
-}
-
-func (c *signalTask[T]) Run() {
-	switch c.signal.kind {
+func (p *playback[T]) play(s signal[T]) {
+	switch s.kind {
 	case onNext:
-		c.to.Push(c.signal.value)
+		p.Push(s.value)
 	case onError:
-		c.to.EndAfterQueue(cmp.Or(c.signal.err, errMarble))
+		p.EndAfterQueue(cmp.Or(s.err, errMarble))
 	default:
-		c.to.EndAfterQueue(nil)
+		p.EndAfterQueue(nil)
 	}
 }
-
-func (c *signalTask[T]) String() string { return "a signal of a marble diagram" }

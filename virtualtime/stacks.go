@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"regexp"
 	goruntime "runtime"
 	"slices"
 	"strings"
@@ -52,22 +53,19 @@ func goroutinesIn(bubble string) (found []goroutine) {
 	return found
 }
 
-// place is the innermost line of the user's on the stack. Failing that, it is the outermost
-// function, unless that is part of the test's machinery.
+// place is the innermost line of the user's on the stack, or else the outermost function that
+// is not part of the test's machinery. It is empty if there is neither.
 func (g goroutine) place() (outermost string) {
-	lines := strings.Split(g.stack, "\n")
-	for i := 1; i < len(lines); i++ {
-		position, isPosition := strings.CutPrefix(lines[i], "\t")
-		position, _, _ = strings.Cut(position, " +0x")
-		function := lines[i-1]
-		switch {
-		case strings.HasPrefix(function, "testing/synctest.T"), strings.HasPrefix(function, "testing.tRunner") && outermost == "":
-			return outermost
-		case !isPosition:
-		case isUsers(position):
+	if strings.Contains(g.stack, "testing/synctest.Test(") { // It waits for the bubble, on behalf of its caller.
+		return ""
+	}
+	for _, frame := range regexp.MustCompile(`(?m)^(.*?)(\([^(\n]*\))?\n\t(.*:\d+)`).FindAllStringSubmatch(g.stack, -1) {
+		function, position := path.Base(frame[1]), frame[3]
+		if isUsers(position) {
 			return path.Base(position)
-		case strings.Contains(function, "(") && !strings.HasPrefix(function, "created by") && !hasAnyPrefix(path.Base(function), "virtualtime.", "synctest.", "testing."):
-			outermost = fmt.Sprintf("%s (%s)", path.Base(function[:strings.LastIndex(function, "(")]), path.Base(position))
+		}
+		if frame[2] != "" && !hasAnyPrefix(function, "virtualtime.", "synctest.", "testing.") {
+			outermost = fmt.Sprintf("%s (%s)", function, path.Base(position))
 		}
 	}
 	return outermost

@@ -110,7 +110,7 @@ func (r *trace) choose(ready []*env.Timer, drawn int, now time.Duration) int {
 	return drawn
 }
 
-func (r *runtime) Calling(fn env.Func) {
+func (r runtime) Calling(fn env.Func) {
 	if r.trace != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()

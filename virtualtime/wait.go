@@ -33,15 +33,14 @@ func (w *wait) String() string {
 }
 
 // Await makes the wait of the test's goroutine a goal. Any other goroutine is parked.
-func (r *runtime) Await(ctx context.Context, done <-chan struct{}) error {
-	s := (*Scheduler)(r)
+func (r runtime) Await(ctx context.Context, done <-chan struct{}) error {
 	var gaveUp error
 	switch {
 	case env.Closed(done) || ctx.Err() != nil:
-	case s.goal.Load() == nil && onTestsGoroutine():
-		gaveUp = s.driveUntil(done, ctx.Done())
+	case r.goal.Load() == nil && onTestsGoroutine():
+		gaveUp = r.driveUntil(done, ctx.Done())
 	default:
-		gaveUp = s.park(done, ctx.Done())
+		gaveUp = r.park(done, ctx.Done())
 	}
 	switch {
 	case env.Closed(done):
@@ -101,35 +100,33 @@ func (s *Scheduler) takeTurn(w *wait) {
 	s.blockUntil(w.resume, nil, nil)
 }
 
-func (r *runtime) KeepPlace() (rejoin func()) {
-	s := (*Scheduler)(r)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w := s.newWaitLocked(nil)
-	return func() { s.takeTurn(w) }
+func (r runtime) KeepPlace() (rejoin func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	w := r.newWaitLocked(nil)
+	return func() { r.takeTurn(w) }
 }
 
 // Watch runs fn as a task or, once the Scheduler has halted, out of turn.
-func (r *runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
-	s := (*Scheduler)(r)
-	s.mu.Lock()
-	w := s.newWaitLocked(fn)
-	s.mu.Unlock()
+func (r runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
+	r.mu.Lock()
+	w := r.newWaitLocked(fn)
+	r.mu.Unlock()
 	stopWatching := context.AfterFunc(ctx, func() {
-		s.mu.Lock()
-		outOfTurn := s.haltedBy != nil && !w.withdrawn
+		r.mu.Lock()
+		outOfTurn := r.haltedBy != nil && !w.withdrawn
 		w.withdrawn = w.withdrawn || outOfTurn
-		s.endWaitLocked(w)
-		s.mu.Unlock()
+		r.endWaitLocked(w)
+		r.mu.Unlock()
 		if outOfTurn {
 			fn()
 		}
 	})
 	return func() bool {
 		stopWatching()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		toCome := !w.withdrawn && (w.timer.Task == nil || s.heap.Remove(&w.timer))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		toCome := !w.withdrawn && (w.timer.Task == nil || r.heap.Remove(&w.timer))
 		w.withdrawn = true
 		return toCome
 	}
