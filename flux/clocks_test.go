@@ -8,40 +8,45 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/internal/contract"
 	ops "github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/virtualtime"
 )
 
-// TestBothClocksAgree runs random timed pipelines whose functions block. Set
-// SLUICE_PIPELINES to try more of them.
+// TestBothClocksAgree runs random timed pipelines whose functions block, fail and panic.
+// Set SLUICE_PIPELINES to try more of them.
 func TestBothClocksAgree(t *testing.T) {
 	pipelines, err := strconv.ParseUint(os.Getenv("SLUICE_PIPELINES"), 10, 64)
 	if err != nil {
 		pipelines = 300
 	}
+	log := contract.CaptureLog(t)
 	endings := map[string]int{}
 	for seed := range pipelines {
 		var virtual, actual pipelineResult
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
-			virtual = runRandomPipeline(seed, testClock{Context: ctx, block: func(d time.Duration) { _ = scheduler.Sleep(ctx, d) }})
-			vt.Advance(longEnough)
+			c := testClock{Context: ctx, block: func(d time.Duration) { _ = scheduler.Sleep(ctx, d) }}
+			virtual = runRandomPipeline(t, seed, c, log, func() { vt.Advance(longEnough) })
 		})
 		synctest.Test(t, func(t *testing.T) {
-			actual = runRandomPipeline(seed, testClock{Context: t.Context(), block: time.Sleep})
-			time.Sleep(longEnough)
+			c := testClock{Context: t.Context(), block: time.Sleep}
+			actual = runRandomPipeline(t, seed, c, log, func() { time.Sleep(longEnough) })
 		})
-		require.Equal(t, virtual, actual, "seed %d", seed)
+		assert.Equal(t, virtual, actual, "seed %d", seed)
 		endings[actual.Ending]++
 	}
-	for _, ending := range []string{"completed", "timed out", "failed"} {
+	for _, ending := range []string{"completed", "timed out", "failed", "cancelled", "panicked"} {
 		require.Positive(t, endings[ending], "no pipeline %s", ending)
 	}
 }
@@ -56,17 +61,29 @@ type pipelineResult struct {
 	Ending   string
 }
 
-func runRandomPipeline(seed uint64, c testClock) pipelineResult {
+func runRandomPipeline(t *testing.T, seed uint64, c testClock, log *contract.Log, settle func()) pipelineResult {
 	d := &pipelineDraw{testClock: c, Rand: rand.New(rand.NewPCG(seed, 1))}
-	values, err := d.pipeline(1).Collect(c)
+	pipeline, ctx := d.pipeline(1), c.Context
+	if d.pick("Collect", "Collect", "Collect", "deadline") == "deadline" {
+		ctx = c.deadline(4 * d.duration())
+	}
+	values, err := pipeline.Collect(ctx)
+	d.returned.Store(true)
+	settle()
+	d.audit(t, fmt.Sprintf("seed %d:%s", seed, &d.text), fmt.Sprint(err), strings.Join(log.Take(), ""))
+
 	result := pipelineResult{d.text.String(), values, fmt.Sprint(err)}
-	switch {
+	switch _, panicked := errors.AsType[*flux.PanicError](err); {
 	case err == nil:
 		result.Ending = "completed"
+	case panicked:
+		result.Ending = "panicked"
 	case errors.Is(err, flux.ErrTimeout):
 		result.Ending = "timed out"
 	case errors.Is(err, errDrawn):
 		result.Ending = "failed"
+	case errors.Is(err, errDeadline):
+		result.Ending = "cancelled"
 	}
 	return result
 }
@@ -75,6 +92,50 @@ type pipelineDraw struct {
 	testClock
 	*rand.Rand
 	text strings.Builder
+
+	returned  atomic.Bool  // the terminal has
+	lateCalls atomic.Int32 // that were running after that
+	resources atomic.Int32 // acquired and not released
+	failures  atomic.Int32 // panics and errors from release, which are numbered from 1
+	retried   sync.Map     // the texts of the errors that a Retry has answered
+}
+
+// work is the body of a user's function.
+func (d *pipelineDraw) work(duration time.Duration) {
+	if d.block(duration); d.returned.Load() {
+		d.lateCalls.Add(1)
+	}
+}
+
+func failureText(number int32) string { return fmt.Sprintf("<failure %d>", number) }
+
+// newFailure returns an error that must be reported exactly once.
+func (d *pipelineDraw) newFailure() error {
+	return fmt.Errorf("%w %s", errDrawn, failureText(d.failures.Add(1)))
+}
+
+// audit checks the rules on endings, given what the terminal returned and what was logged.
+func (d *pipelineDraw) audit(t *testing.T, name, returned, logged string) {
+	t.Helper()
+	assert.Zero(t, d.resources.Load(), "resources are left by %s", name)
+	if !strings.Contains(name, "Cache") { // Its run may go on with no terminal waiting.
+		assert.Zero(t, d.lateCalls.Load(), "calls outlasted the terminal of %s", name)
+	}
+	// No terminal waits for a source that is still being shared.
+	if !strings.Contains(name, "Cache") && !strings.Contains(name, "Share") {
+		assert.NotContains(t, logged, "<failure", "the terminal should have returned it, in %s", name)
+	}
+	for number := range d.failures.Load() {
+		failure := failureText(number + 1)
+		reports := strings.Count(returned+logged, failure)
+		for text := range d.retried.Range {
+			// A Retry that finds a commit passes on the error that it was about to answer.
+			if strings.Contains(text.(string), failure) && (reports == 0 || !strings.Contains(name, "Transaction")) {
+				reports++
+			}
+		}
+		assert.Equal(t, 1, reports, "reports of %s by %s\nreturned: %s", failure, name, returned)
+	}
 }
 
 // duration is one to eleven hours, so two sums of durations are very unlikely to fall
@@ -110,11 +171,11 @@ func (d *pipelineDraw) source() flux.Flux[int] {
 	first, count, wait := d.IntN(1_000_000), 1+d.IntN(6), d.durationByValue()
 	each := func(yield func(int) bool) {
 		for v := first; v < first+count; v++ {
-			if d.block(wait(v)); !yield(v) {
+			if d.work(wait(v)); !yield(v) {
 				return
 			}
 		}
-		d.block(wait(-1))
+		d.work(wait(-1))
 	}
 	switch d.pick("FromSeq", "Generate", "timers") {
 	case "FromSeq":
@@ -133,8 +194,11 @@ func (d *pipelineDraw) source() flux.Flux[int] {
 func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 	n, limit, wait := 1+d.IntN(3), d.duration(), d.durationByValue()
 	work := func(_ context.Context, v int) (int, error) {
-		if d.block(wait(v)); wait(v)%11 == 0 {
+		switch d.work(wait(v)); wait(v) % 16 {
+		case 0:
 			return 0, errDrawn
+		case 1:
+			panic(d.newFailure())
 		}
 		return v, nil
 	}
@@ -143,7 +207,8 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 	}
 	names := []string{
 		"TryMap", "MapConcurrent", "FlatMap", "ConcatMap", "SwitchMap", "Timeout", "TimeoutOr", "RetryWhen",
-		"SampleTimeout", "BufferTimeout", "DelayElements", "PublishOn", "Take", "Using",
+		"SampleTimeout", "BufferTimeout", "DelayElements", "PublishOn", "Take", "TakeUntilOther",
+		"Using", "Transaction", "Share", "Cache",
 	}
 	if depth > 0 {
 		names = append(names, "MergeWith", "Zip")
@@ -164,7 +229,9 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 	case "TimeoutOr":
 		return ops.TimeoutOr(limit, call(0))
 	case "RetryWhen":
-		return ops.RetryWhen[int](ops.FixedDelay(n, limit))
+		return ops.RetryWhen[int](ops.FixedDelay(n, limit).BeforeRetry(func(s ops.RetrySignal) {
+			d.retried.Store(s.Failure.Error(), true)
+		}))
 	case "SampleTimeout":
 		return ops.SampleTimeout[int](limit / 2)
 	case "BufferTimeout":
@@ -177,12 +244,17 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 		return ops.PublishOn[int](scheduler.NewBounded(2), ops.Prefetch(n))
 	case "Take":
 		return ops.Take[int](n + 1)
-	case "Using":
+	case "TakeUntilOther":
+		return ops.TakeUntilOther[int](flux.Delay(3 * limit))
+	case "Using", "Transaction":
+		return d.resource(name, limit, wait(0))
+	case "Share":
 		return func(f flux.Flux[int]) flux.Flux[int] {
-			return flux.Using(func(context.Context) (int, error) { d.block(limit); return 0, nil },
-				func(int) flux.Flux[int] { return f },
-				func(context.Context, int) error { d.block(wait(0)); return nil })
+			shared := after(limit, f).Transform(ops.Share[int]())
+			return flux.Merge(shared, shared.Transform(ops.Take[int](n)))
 		}
+	case "Cache":
+		return ops.Cache[int](limit)
 	default:
 		d.text.WriteString(" (")
 		other := d.pipeline(depth - 1)
@@ -191,5 +263,27 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 			return ops.MergeWith(other)
 		}
 		return func(f flux.Flux[int]) flux.Flux[int] { return flux.Zip(f, other, func(a, b int) int { return a + b }) }
+	}
+}
+
+// resource puts a Flux inside a Using or a Transaction, one in four of which fails to release.
+func (d *pipelineDraw) resource(kind string, acquiring, releasing time.Duration) flux.Operator[int, int] {
+	acquire := func(context.Context) (int, error) {
+		d.work(acquiring)
+		return int(d.resources.Add(1)), nil
+	}
+	release := func(context.Context, int) error {
+		d.work(releasing)
+		if d.resources.Add(-1); releasing%4 == 0 {
+			return d.newFailure()
+		}
+		return nil
+	}
+	return func(f flux.Flux[int]) flux.Flux[int] {
+		use := func(int) flux.Flux[int] { return f }
+		if kind == "Using" {
+			return flux.Using(acquire, use, release)
+		}
+		return flux.Transaction(acquire, use, func(ctx context.Context, r int, _ error) error { return release(ctx, r) })
 	}
 }

@@ -91,6 +91,18 @@ func TestTakeWaitsForTheCallsThatItCancels(t *testing.T) {
 	}
 }
 
+func TestATerminalWaitsForAFailedSourceThatItSharesWithItself(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		for _, share := range []intOperator{ops.Share[int](), ops.Cache[int](time.Hour)} {
+			start := c.elapsed()
+			shared := c.deaf(10*time.Second).Transform(ops.Timeout[int](time.Second), share)
+			_, err := flux.Merge(shared, shared).Collect(c)
+			require.ErrorIs(t, err, flux.ErrTimeout)
+			assert.Equal(t, 10*time.Second, c.elapsed()-start)
+		}
+	})
+}
+
 func TestACallThatIsQueuedAtACancelIsNeverMade(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, c testClock) {
 		pool := scheduler.NewBounded(1)

@@ -171,10 +171,11 @@ func (h *Hub[T]) Finish(err error) {
 	if env.CopyError(err, members-1); members == 0 && h.Env != nil {
 		h.Env.DropError(err) // The last member has just left, and has not yet cancelled the source.
 	}
+	// This comes first, as the ending of one member may end the pipeline of the last.
+	if len(ready) > 0 && h.OnLastLeaving != nil {
+		h.OnLastLeaving(ready[len(ready)-1].env, false)
+	}
 	h.signal(ready, func(m *Member[T]) {
-		if m == ready[len(ready)-1] && h.OnLastLeaving != nil {
-			h.OnLastLeaving(m.env, false)
-		}
 		Finish(m.down, err)
 		h.Lock()
 		m.leaveLocked()
