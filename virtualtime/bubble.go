@@ -68,7 +68,7 @@ func (s *Scheduler) inNewBubble(t testing.TB, fn func()) outcome {
 	return out
 }
 
-func (s *Scheduler) hostBubble(host *testing.T, fn func(), ended chan<- outcome) {
+func (s *Scheduler) hostBubble(t *testing.T, fn func(), ended chan<- outcome) {
 	var (
 		out      outcome
 		returned bool
@@ -87,7 +87,7 @@ func (s *Scheduler) hostBubble(host *testing.T, fn func(), ended chan<- outcome)
 		}
 		ended <- out
 	}()
-	synctest.Test(host, func(*testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		// The test fails a T that is not the bubble's, so it must not end the bubble's own goroutine.
 		done := make(chan struct{})
 		go func() {

@@ -200,7 +200,7 @@ func BenchmarkSynctestTimers(b *testing.B) {
 			var timer *time.Timer
 			timer = time.AfterFunc(pending, func() { timer.Reset(pending) })
 			defer timer.Stop()
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		}
 		time.Sleep(time.Duration(b.N))
 		synctest.Wait()
