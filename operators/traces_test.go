@@ -25,7 +25,7 @@ import (
 const traceHorizon = 10*time.Second + time.Nanosecond
 
 // TestReactorTraces replays scenarios that were recorded on Reactor, and expects
-// the same signals at the same times, in both modes of virtual time.
+// the same signals at the same times.
 // testdata/README.md defines the format.
 // SLUICE_TRACES names a file to run in place of those in testdata.
 func TestReactorTraces(t *testing.T) {
