@@ -29,6 +29,7 @@ var layers = [][]string{
 	{"handler/internal/gate", "handler/internal/journal", "handler/internal/ready"},
 	{"handler/internal/keys"},
 	{"handler"},
+	{"handler/admin/health"},
 	{"handler/admin", "handler/config", "handler/kafka", "handler/metrics"},
 }
 

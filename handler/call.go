@@ -129,6 +129,7 @@ func (h *handling) record(call *ledger.Call) {
 	case h.err == nil:
 		defer h.group.Release()
 		h.emitted = e
+		r.failures.recovered.Store(true)
 		r.finishAndUnlock(e, result{outcome: Handled})
 	case r.stage != running || cancelled:
 		r.finishAndUnlock(e, result{outcome: Abandoned, err: r.abandonedError(cmp.Or(r.cause, whyCancelled(r.ctx)), h.err)})

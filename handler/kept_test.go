@@ -194,8 +194,8 @@ func TestEnablingSendsBackEveryKeptEvent(t *testing.T) {
 		r.RevisitNow()
 		r.at(2 * time.Minute)
 		status := r.Status()
-		assert.Equal(t, []any{1, 1, 2 * time.Minute, errBoom, time.Duration(0)},
-			[]any{status.KeptFailed, status.KeptDisabled, status.OldestKept, status.KeptErr, status.Lag})
+		assert.Equal(t, []any{int64(1), int64(1), 2 * time.Minute, errBoom, time.Duration(0)},
+			[]any{r.Stats().KeptFailed, r.Stats().KeptDisabled, status.OldestKept, status.KeptErr, status.Lag})
 
 		require.NoError(t, r.switches.Enable("jobs"))
 		assert.Zero(t, r.Status().Lag, "the pause does not count")

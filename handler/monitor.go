@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/handler/internal/clock"
@@ -18,48 +19,54 @@ const (
 	failuresReported = 10
 )
 
-// A sighting is what was seen of a run under the lock, to be named and timed without it.
-type sighting struct {
-	run                  *run
-	oldest, kept, behind age
-}
-
-// An age is that of an event, or of the burst that it ends.
+// An age is that of an event, or of the burst that it ends. It is noted under the lock,
+// and measured without it, as that calls the user's functions.
 type age struct {
+	run     *run
 	event   *event        // nil if there is none
 	earlier time.Duration // how long before it the burst began
 	most    time.Duration
 }
 
-func ageOf(e *event) age {
+func (r *run) burstAgeLocked(e *event) age {
 	if e == nil {
 		return age{}
 	}
 	e.Pinned = true
-	return age{e, e.Emitted - e.Since, clock.Never}
+	return age{r, e, e.Emitted - e.Since, clock.Never}
 }
 
-func (a age) measure(r *run) time.Duration {
-	if a.event == nil {
-		return 0
+// lagLocked leaves out the time for which e was meant to wait.
+func (r *run) lagLocked(e *event) age {
+	if e == nil || !r.toggle.enabled.Load() {
+		return age{}
 	}
-	return max(min(r.hooks.lagOf(a.event, r.clock.Elapsed())+a.earlier, a.most), 0)
+	e.Pinned = true
+	resumed := r.enabledAt
+	if e.Ready() > e.Emitted {
+		resumed = max(resumed, e.Ready())
+	}
+	if resumed == 0 {
+		return age{r, e, 0, clock.Never}
+	}
+	return age{r, e, 0, r.clock.Elapsed() - resumed}
 }
 
-func (r *run) sightLocked() sighting {
-	kept, ready := r.ledger.Survey()
-	seen := sighting{run: r, oldest: ageOf(r.ledger.Oldest()), kept: ageOf(kept)}
-	if ready != nil && r.toggle.enabled.Load() {
-		seen.behind = ageOf(ready)
-		seen.behind.earlier = 0
-		if r.enabledAt > 0 {
-			seen.behind.most = r.clock.Elapsed() - r.enabledAt
+// greatest returns the greatest of the ages, and the name of its event.
+func greatest(ages []age) (most time.Duration, name string) {
+	var found age
+	for _, a := range ages {
+		if a.event == nil {
+			continue
 		}
-		if ready.Ready() > ready.Emitted {
-			seen.behind.most = min(seen.behind.most, r.clock.Elapsed()-ready.Ready())
+		if d := min(a.run.hooks.lagOf(a.event, a.run.clock.Elapsed())+a.earlier, a.most); found.event == nil || d > most {
+			found, most = a, max(d, 0)
 		}
 	}
-	return seen
+	if found.event == nil {
+		return 0, ""
+	}
+	return most, found.run.log.Identify(found.event)
 }
 
 // A runningCall is a call, and how long it has been running.
@@ -78,32 +85,29 @@ func (c *core) status() Status {
 	if refusals := c.refusals.latest(); len(refusals) > 0 {
 		s.LastRefusal = refusals[0]
 	}
-	var sightings []sighting
+	s.Recovered = len(s.Failures) > 0 && c.failures.recovered.Load()
+	var oldest, kept, lags []age
 	var calls []runningCall
 	c.mu.Lock()
 	for _, r := range c.runsLocked() {
-		sightings = append(sightings, r.sightLocked())
+		longestKept, longestReady := r.ledger.Survey()
+		oldest = append(oldest, r.burstAgeLocked(r.ledger.Oldest()))
+		kept = append(kept, r.burstAgeLocked(longestKept))
+		lags = append(lags, r.lagLocked(longestReady))
 		for _, call := range r.calls.Running {
 			calls = append(calls, runningCall{call, r, max(r.clock.Elapsed()-call.Started, 0)})
 		}
-		failed, disabled := r.ledger.KeptCounts()
-		s.KeptFailed, s.KeptDisabled, s.Full = s.KeptFailed+failed, s.KeptDisabled+disabled, s.Full || r.gate.FullLocked()
+		if failed, _ := r.ledger.KeptCounts(); failed > 0 {
+			s.KeptErr = c.keptErr
+		}
+		s.Full = s.Full || r.gate.FullLocked()
 	}
-	if s.Workers, s.BusyWorkers = c.poolSize, c.busyWorkers; s.KeptFailed > 0 {
-		s.KeptErr = c.keptErr
-	}
+	s.Workers, s.BusyWorkers = c.poolSize, c.busyWorkers
 	c.mu.Unlock()
 
-	var oldest *sighting
-	for _, seen := range sightings {
-		if age := seen.oldest.measure(seen.run); seen.oldest.event != nil && (oldest == nil || age > s.OldestPending) {
-			oldest, s.OldestPending = &seen, age
-		}
-		s.OldestKept, s.Lag = max(s.OldestKept, seen.kept.measure(seen.run)), max(s.Lag, seen.behind.measure(seen.run))
-	}
-	if oldest != nil {
-		s.OldestEvent = oldest.run.log.Identify(oldest.oldest.event)
-	}
+	s.OldestPending, s.OldestEvent = greatest(oldest)
+	s.OldestKept, _ = greatest(kept)
+	s.Lag, s.LagEvent = greatest(lags)
 	slices.SortStableFunc(calls, func(a, b runningCall) int { return cmp.Compare(b.running, a.running) })
 	for _, call := range calls[:min(len(calls), callsReported)] {
 		s.Calls = append(s.Calls, Call{Event: call.run.log.Identify(call.Event), Attempt: call.Attempt, Duration: call.running})
@@ -116,11 +120,14 @@ type failureLog struct {
 	mu       sync.Mutex
 	failures []Failure       // latest first
 	clock    context.Context //nolint:containedctx // It has the clock of the latest.
+
+	recovered atomic.Bool // a call has succeeded since the latest
 }
 
 func (l *failureLog) add(ctx context.Context, f Failure) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.recovered.Store(false)
 	f.Time, l.clock = scheduler.Now(ctx), ctx
 	l.failures = slices.Insert(l.failures[:min(len(l.failures), failuresReported-1)], 0, f)
 }

@@ -17,13 +17,13 @@ type Status struct {
 	OldestEvent   string
 	// Lag is how far behind the handler is: the greatest age of a pending event, leaving out
 	// the time that it was kept, or the handler disabled, and the events that it superseded.
-	Lag time.Duration
-	// KeptFailed and KeptDisabled are as in [Stats]. OldestKept is OldestPending for those
-	// events alone, and KeptErr is the latest error for which one was kept, if KeptFailed
-	// is not 0.
-	KeptFailed, KeptDisabled int
-	OldestKept               time.Duration
-	KeptErr                  error
+	// LagEvent names that event.
+	Lag      time.Duration
+	LagEvent string
+	// OldestKept is OldestPending for the kept events alone. KeptErr is the latest error
+	// for which one was kept, or nil if none is now kept after failures.
+	OldestKept time.Duration
+	KeptErr    error
 	// Full means that the buffer is full, or that an Emit is waiting for its partition.
 	Full bool
 	// LastRefusal has the Err, Time and Age of the latest refusal, if there has been one.
@@ -35,13 +35,17 @@ type Status struct {
 	// Calls has the five calls of Handle that have been running longest, longest first.
 	Calls []Call
 	// Failures has the ten latest calls of Handle that failed, latest first.
-	Failures []Failure
-	// MaxAllowedLag is the property of that name. A handler is behind if Lag
-	// is greater, and stuck if a call has been running for longer.
+	// Recovered means that a call has succeeded since the latest.
+	Failures  []Failure
+	Recovered bool
+	// MaxAllowedLag is the property of that name. Unless it is 0, a handler is behind
+	// if Lag is greater, and stuck if a call has been running for longer.
 	MaxAllowedLag time.Duration
 	// CatchUpKeys is for how many keys the handler keeps the last event while it is
 	// disabled. If it is 0, a disabled handler skips events.
 	CatchUpKeys int
+	// Redelivered means that events which are left unfinished are read again, as Kafka's are.
+	Redelivered bool
 	// Source is zero unless the handler is a Kafka consumer's.
 	Source SourceStatus
 }

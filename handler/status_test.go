@@ -173,3 +173,16 @@ func TestRefusalsAfterShutdownAreSummarisedWithNoTimer(t *testing.T) {
 		assert.Equal(t, `event=late error="handler: shut down" count=90`, lines()[10])
 	})
 }
+
+func TestStatusSaysWhetherACallHasSucceededSinceTheLatestFailure(t *testing.T) {
+	withRig(t, nil, func(r *rig) {
+		r.at(0, job{id: "first"})
+		r.at(time.Second, job{id: "second", fails: 1})
+		assert.False(t, r.Status().Recovered, "nothing has failed")
+		r.at(1100 * ms)
+		assert.False(t, r.Status().Recovered)
+		assert.Equal(t, "second", r.Status().LagEvent)
+		r.at(time.Minute)
+		assert.True(t, r.Status().Recovered)
+	})
+}

@@ -25,12 +25,18 @@
 // To see trouble on the page, run with -traffic, which makes up five events a second.
 // Then change how the search handler's dependency behaves, with -dependency or with
 // one of these requests. Within about 12 seconds the handler is behind, stuck or
-// failing. It counts as failing until a minute after its last failure.
+// failing. In an outage it keeps the keys whose retries are used up. Once the dependency
+// is healthy again they are revisited by themselves, or at once with the page's button.
 //
 //	curl -X PUT localhost:8080/dependency/slow
 //	curl -X PUT localhost:8080/dependency/hung
 //	curl -X PUT localhost:8080/dependency/failing
 //	curl -X PUT localhost:8080/dependency/healthy
+//	curl -X POST localhost:8080/admin/handlers/search/revisit
+//
+// Give that handler more events than it has room for, to see it refuse some and recover:
+//
+//	curl -X POST localhost:8080/search/overload
 //
 // Shut that handler down while its dependency is slow, to see it drain and then stop:
 //

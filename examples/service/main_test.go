@@ -107,6 +107,9 @@ func TestService(t *testing.T) {
 		p := launch(t, program, patient)
 		bodies := map[string]string{}
 		for _, curl := range curls {
+			if curl[2] == "/search/overload" {
+				continue // It would take seconds to drain, so TestEachStateCanBeBroughtAbout sends it in virtual time.
+			}
 			status, body := p.send(curl[1], curl[2], curl[3])
 			assert.Equal(t, 2, status/100, "%s: %s", curl[0], body)
 			bodies[curl[2]] = body

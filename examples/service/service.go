@@ -82,7 +82,9 @@ func (s *service) routes() (http.Handler, error) {
 	registry.MustRegister(metrics.NewCollector(s.search, s.cache))
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", http.RedirectHandler("/admin/", http.StatusFound))
+	// There is no redirect, which would lose the prefix of a proxy in front.
+	mux.Handle("/{$}", controls)
+	mux.Handle("/admin", http.StripPrefix("/admin", controls))
 	mux.Handle("/admin/", http.StripPrefix("/admin", controls))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("PUT /products/{id}", func(w http.ResponseWriter, r *http.Request) {
@@ -105,13 +107,26 @@ func (s *service) routes() (http.Handler, error) {
 		s.index.setMode(m)
 		fmt.Fprintln(w, "done")
 	})
+	mux.HandleFunc("POST /search/overload", s.overload)
 	mux.HandleFunc("POST /search/shutdown", func(w http.ResponseWriter, r *http.Request) {
-		// Draining outlasts the request. Shutdown fails only if its context ends, and this one never does.
+		// Draining outlasts the request. The publisher's Shutdown will repeat any error.
 		go func() { _ = s.search.Shutdown(context.WithoutCancel(r.Context())) }()
 		w.WriteHeader(http.StatusAccepted)
 		fmt.Fprintln(w, "shutting down")
 	})
 	return mux, nil
+}
+
+// overload renames a thousand products at once, for the search handler alone.
+func (s *service) overload(w http.ResponseWriter, _ *http.Request) {
+	const events = 1000
+	refused := 0
+	for n := range events {
+		if s.search.TryEmit(renamed{fmt.Sprint("imported-", n), "Tea"}) != nil {
+			refused++
+		}
+	}
+	fmt.Fprintf(w, "%d of %d events were refused\n", refused, events)
 }
 
 // sendTraffic renames a random product five times a second, until ctx ends.

@@ -3,7 +3,9 @@ package main
 import (
 	"encoding/json"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -18,17 +20,19 @@ import (
 func TestEachStateCanBeBroughtAbout(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = nil // Each outcome is printed, and writing to a nil file does nothing.
 	synctest.Test(t, func(t *testing.T) {
 		props, err := config.Defaults(defaults, "application.yml").Load("myconf.handler")
 		require.NoError(t, err)
-		props.AttemptTimeout, props.RevisitAfter = 0, 0
 		s, err := newService(t.Context(), props, healthy)
 		require.NoError(t, err)
 		routes, err := s.routes()
 		require.NoError(t, err)
 		send := func(method, path string) *httptest.ResponseRecorder {
 			w := httptest.NewRecorder()
-			routes.ServeHTTP(w, httptest.NewRequest(method, path, nil))
+			// As behind a proxy, which serves it under a path of its own.
+			http.StripPrefix("/shop", routes).ServeHTTP(w, httptest.NewRequest(method, "/shop"+path, nil))
 			require.Equal(t, 2, w.Code/100, w.Body.String())
 			return w
 		}
@@ -45,15 +49,19 @@ func TestEachStateCanBeBroughtAbout(t *testing.T) {
 			require.NoError(t, s.publisher.Publish(renamed{"1", "Tea"}))
 		}
 
+		for _, path := range []string{"/", "/admin", "/admin/"} {
+			assert.Contains(t, send("GET", path).Body.String(), "<h1>Handlers</h1>")
+		}
+
 		tryMode(slow)
 		expect(10500*time.Millisecond, "behind")
 		expect(time.Second, "healthy")
 
 		tryMode(hung)
-		expect(time.Hour, "stuck")
+		expect(time.Minute, "stuck")
 		assert.Subset(t, strings.Split(send("GET", "/metrics").Body.String(), "\n"), []string{
-			`sluice_handler_oldest_pending_age_seconds{handler="search"} 3600`,
-			`sluice_handler_longest_running_call_seconds{handler="search"} 3598`,
+			`sluice_handler_oldest_pending_age_seconds{handler="search"} 60`,
+			`sluice_handler_longest_running_call_seconds{handler="search"} 58`,
 			`sluice_handler_busy_workers{handler="search"} 1`,
 		})
 		send("PUT", "/dependency/healthy")
@@ -61,7 +69,20 @@ func TestEachStateCanBeBroughtAbout(t *testing.T) {
 
 		tryMode(failing)
 		expect(3*time.Second, "failing")
-		expect(2*time.Minute, "healthy")
+		send("PUT", "/dependency/healthy")
+		expect(6*time.Second, "healthy")
+
+		tryMode(failing)
+		expect(10*time.Second, "failing")
+		send("PUT", "/dependency/healthy")
+		require.NoError(t, s.publisher.Publish(renamed{"2", "Jam"}))
+		expect(6*time.Second, "stale")
+		send("POST", "/admin/handlers/search/revisit")
+		expect(time.Second, "healthy")
+
+		assert.Equal(t, "500 of 1000 events were refused\n", send("POST", "/search/overload").Body.String())
+		expect(time.Second, "refusing")
+		expect(30*time.Second, "healthy")
 
 		send("POST", "/admin/handlers/search/disable")
 		tryMode(healthy)

@@ -8,19 +8,20 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/handler"
 )
 
-// Managed is what the admin needs of a handler. A [handler.DebouncingParallelHandler]
-// and a [handler.Pipeline] implement it.
+// Managed is what the admin needs of a handler. A [handler.DebouncingParallelHandler],
+// a [handler.Pipeline] and a Kafka consumer implement it.
 //
-// They also have the optional method Status() [handler.Status], from which the admin
-// learns a handler's health. A Managed without it is shown with its counts and its
-// switch only, so a type that wraps a handler should pass the method on.
+// The first two also have the method RevisitNow(), for which the page shows a button.
+// A type that wraps one of them should pass that method on.
 type Managed interface {
 	Name() string
 	Stats() handler.Stats
+	Status() handler.Status
 }
 
 // An Authoriser is HTTP middleware that passes on the requests that may see and
@@ -44,6 +45,7 @@ type admin struct {
 	switches *handler.DisablingService
 	handlers []Managed // sorted by name
 	page     *template.Template
+	started  time.Time // stands for the start of the service
 }
 
 // New returns the admin for handlers. Each of them must have switches as the Disabling
@@ -73,7 +75,7 @@ func (o Options) New(authorise Authoriser, switches *handler.DisablingService, h
 	if err != nil {
 		return nil, err
 	}
-	a := &admin{switches, slices.Clone(handlers), parsePage()}
+	a := &admin{switches, slices.Clone(handlers), parsePage(), time.Now()}
 	slices.SortStableFunc(a.handlers, func(x, y Managed) int { return strings.Compare(x.Name(), y.Name()) })
 	return protection.Handler(authorise(a)), nil
 }
@@ -99,7 +101,7 @@ func (o Options) crossOriginProtection() (*http.CrossOriginProtection, error) {
 func (a *admin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	path := strings.TrimPrefix(r.URL.Path, "/")
-	switch name, enable, isSwitch := parseSwitch(path); {
+	switch name, action, isAction := parseAction(path); {
 	case path == "" && r.Method == http.MethodPost:
 		a.pressButton(w, r)
 	case path == "":
@@ -110,27 +112,15 @@ func (a *admin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if allow(w, r, http.MethodGet, http.MethodHead) {
 			writeJSON(w, http.StatusOK, a.reports())
 		}
-	case isSwitch:
-		if allow(w, r, http.MethodPost) && a.set(w, name, enable) {
+	case isAction:
+		if allow(w, r, http.MethodPost) && a.act(w, name, action) {
 			writeJSON(w, http.StatusOK, slices.DeleteFunc(a.reports(), func(r report) bool { return r.Name != name }))
 		}
 	default:
 		writeJSON(w, http.StatusNotFound, problem{Error: fmt.Sprintf(
-			"no route for %q; there are /, /handlers, /handlers/{name}/enable and /handlers/{name}/disable, "+
-				"once http.StripPrefix has removed any prefix", r.URL.Path)})
+			"no route for %q; once http.StripPrefix has removed any prefix, there are /, /handlers, %s",
+			r.URL.Path, actionRoutes)})
 	}
-}
-
-func parseSwitch(path string) (name string, enable, ok bool) {
-	rest, ok := strings.CutPrefix(path, "handlers/")
-	if !ok {
-		return "", false, false
-	}
-	if name, ok = strings.CutSuffix(rest, "/enable"); ok {
-		return name, true, true
-	}
-	name, ok = strings.CutSuffix(rest, "/disable")
-	return name, false, ok
 }
 
 // allow reports whether r has one of the methods. If it does not, allow answers it.
@@ -142,29 +132,4 @@ func allow(w http.ResponseWriter, r *http.Request, methods ...string) bool {
 	w.Header().Set("Allow", allowed)
 	writeJSON(w, http.StatusMethodNotAllowed, problem{Error: "the method must be one of: " + allowed})
 	return false
-}
-
-// set switches the handlers of that name. If it cannot, it answers the request and returns false.
-func (a *admin) set(w http.ResponseWriter, name string, enable bool) bool {
-	if known := a.names(); !slices.Contains(known, name) {
-		writeJSON(w, http.StatusNotFound, problem{Error: fmt.Sprintf("unknown handler %q", name), Known: known})
-		return false
-	}
-	set := a.switches.Disable
-	if enable {
-		set = a.switches.Enable
-	}
-	err := set(name)
-	if err != nil {
-		writeJSON(w, http.StatusInternalServerError, problem{Error: err.Error()})
-	}
-	return err == nil
-}
-
-func (a *admin) names() []string {
-	names := make([]string, len(a.handlers))
-	for i, h := range a.handlers {
-		names[i] = h.Name()
-	}
-	return slices.Compact(names)
 }

@@ -72,28 +72,25 @@ func firstButton(t *testing.T, page string) string {
 	return url.Values{button[1]: {html.UnescapeString(button[2])}}.Encode()
 }
 
-type fixedStats handler.Stats
-
-func (fixedStats) Name() string           { return "fixed" }
-func (f fixedStats) Stats() handler.Stats { return handler.Stats(f) }
-
 func TestEveryCountIsShownUnderItsName(t *testing.T) {
 	_, switches := open(t, "fixed")
-	h, err := admin.New(admin.NoAuthoriser, switches, fixedStats{
+	h, err := admin.New(admin.NoAuthoriser, switches, fake{name: "fixed", stats: handler.Stats{
 		Accepted: 21, Handled: 1, Superseded: 2, Skipped: 3, Failed: 4, Abandoned: 5, Pending: 6,
-		Refused: 7, Retries: 8, Partitions: 9, DebounceKeys: 10, Enabled: true,
-	})
+		Refused: 7, Retries: 8, Partitions: 9, DebounceKeys: 10, KeptFailed: 11, KeptDisabled: 12, Enabled: true,
+	}})
 	require.NoError(t, err)
 
 	w := send(h, "GET", "/handlers", "")
 	assert.Equal(t, "application/json", w.Header().Get("Content-Type"))
 	assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
-	assert.JSONEq(t, `[{"name": "fixed", "enabled": true, "accepted": 21, "handled": 1, "superseded": 2,
-		"skipped": 3, "failed": 4, "abandoned": 5, "pending": 6, "refused": 7, "retries": 8,
-		"partitions": 9, "debounceKeys": 10}]`, w.Body.String())
+	assert.Subset(t, decode[map[string]any](t, w.Body.String()), map[string]any{
+		"name": "fixed", "enabled": true, "accepted": 21.0, "handled": 1.0, "superseded": 2.0,
+		"skipped": 3.0, "failed": 4.0, "abandoned": 5.0, "pending": 6.0, "refused": 7.0, "retries": 8.0,
+		"partitions": 9.0, "debounceKeys": 10.0, "keptFailed": 11.0, "keptDisabled": 12.0,
+	})
 
 	var shown []string
-	for _, m := range regexp.MustCompile(`<dt>(.*)</dt><dd.*>(\d+)<`).FindAllStringSubmatch(send(h, "GET", "/", "").Body.String(), -1) {
+	for _, m := range regexp.MustCompile(`<dt>([^<]*)</dt><dd[^>]*>([1-9]\d*)<`).FindAllStringSubmatch(send(h, "GET", "/", "").Body.String(), -1) {
 		shown = append(shown, m[1]+" "+m[2])
 	}
 	assert.Equal(t, []string{
@@ -172,6 +169,33 @@ func TestHandlersThatShareANameAreListedAndSwitchedTogether(t *testing.T) {
 	assert.Equal(t, []state{{"twin", false}, {"twin", false}}, states(send(h, "POST", "/handlers/twin/disable", "")))
 	assert.Equal(t, []state{{"single", true}, {"twin", false}, {"twin", false}}, states(send(h, "GET", "/handlers", "")))
 	assert.Equal(t, 2, strings.Count(send(h, "GET", "/", "").Body.String(), "shares its name"))
+}
+
+type revisitable struct {
+	fake
+	revisits *int
+}
+
+func (r revisitable) RevisitNow() { *r.revisits++ }
+
+func TestRevisit(t *testing.T) {
+	_, switches := open(t, "twin", "other", "plain")
+	var twins, others int
+	stale := fake{"twin", handler.Stats{Enabled: true, KeptFailed: 1}, handler.Status{State: handler.Running}}
+	h, err := admin.New(admin.NoAuthoriser, switches, revisitable{stale, &twins}, revisitable{stale, &twins},
+		revisitable{fake{name: "other"}, &others}, fake{"plain", stale.stats, stale.status})
+	require.NoError(t, err)
+	assert.Equal(t, 2, strings.Count(send(h, "GET", "/", "").Body.String(), `<button name="revisit"`))
+	assert.Equal(t, http.StatusOK, send(h, "POST", "/handlers/twin/revisit", "").Code)
+	assert.Equal(t, http.StatusSeeOther, send(h, "POST", "/", `revisit="twin"`).Code)
+
+	require.NoError(t, switches.Disable("twin"))
+	for name, says := range map[string]string{"twin": "is disabled", "plain": "no RevisitNow"} {
+		w := send(h, "POST", "/handlers/"+name+"/revisit", "")
+		assert.Equal(t, http.StatusConflict, w.Code)
+		assert.Contains(t, w.Body.String(), says)
+	}
+	assert.Equal(t, []int{4, 0}, []int{twins, others})
 }
 
 func TestUnknownNameListsTheKnownOnes(t *testing.T) {

@@ -47,6 +47,7 @@ func Example() {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/admin/", http.StripPrefix("/admin", controls))
+	mux.Handle("/admin", http.StripPrefix("/admin", controls)) // ServeMux's redirect would lose a proxy's prefix.
 
 	for _, password := range []string{"guess", "open sesame"} {
 		request := httptest.NewRequest(http.MethodPost, "/admin/handlers/orders/disable", nil)

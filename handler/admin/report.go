@@ -3,18 +3,16 @@ package admin
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/handler/admin/health"
 )
 
-const (
-	// A handler counts as failing for this long after a call has failed.
-	failingFor = time.Minute
-	// An event's name and an error's text are cut to this many characters.
-	maxTextLength = 1000
-)
+// An event's name and an error's text are cut to this many characters.
+const maxTextLength = 1000
 
 // A report is a handler as the API and the page show it.
 type report struct {
@@ -31,28 +29,40 @@ type report struct {
 	Retries      int64  `json:"retries"`
 	Partitions   int64  `json:"partitions"`
 	DebounceKeys int64  `json:"debounceKeys"`
-	*status
+	KeptFailed   int64  `json:"keptFailed"`
+	KeptDisabled int64  `json:"keptDisabled"`
+	verdict
+	status
+	Started time.Time `json:"started"`
 }
 
-// HasStatus reports whether the handler has a Status method. If it has none, the
-// fields of status must not be read, and JSON leaves them out.
-func (r report) HasStatus() bool { return r.status != nil }
+// A verdict is the answer of [health.Of].
+type verdict struct {
+	Health     string   `json:"health"`
+	Conditions []string `json:"conditions"`
+	Stuck      bool     `json:"stuck"`
+	Failing    bool     `json:"failing"`
+	Behind     bool     `json:"behind"`
+}
 
-// A status is a [handler.Status], with what the admin concludes from it.
+// A status is a [handler.Status].
 type status struct {
-	Health        string    `json:"health"`
 	State         string    `json:"state"`
-	Stuck         bool      `json:"stuck"`
-	Failing       bool      `json:"failing"`
-	Behind        bool      `json:"behind"`
 	OldestPending seconds   `json:"oldestPendingSeconds"`
 	OldestEvent   string    `json:"oldestEvent"`
+	Lag           seconds   `json:"lagSeconds"`
+	LagEvent      string    `json:"lagEvent"`
 	MaxAllowedLag seconds   `json:"maxAllowedLagSeconds"`
+	OldestKept    seconds   `json:"oldestKeptSeconds"`
+	KeptError     string    `json:"keptError"`
 	BusyWorkers   int       `json:"busyWorkers"`
 	Workers       int       `json:"workers"`
 	CatchUpKeys   int64     `json:"catchUpKeys"` // -1 if there is no limit
+	Redelivered   bool      `json:"redelivered"`
 	Calls         []call    `json:"calls"`
 	Failures      []failure `json:"failures"`
+	LastRefusal   refusal   `json:"lastRefusal,omitzero"`
+	Source        source    `json:"source,omitzero"`
 }
 
 type call struct {
@@ -70,33 +80,56 @@ type failure struct {
 	Age     seconds   `json:"ageSeconds"`
 }
 
+type refusal struct {
+	Error string    `json:"error"`
+	Time  time.Time `json:"time"`
+	Age   seconds   `json:"ageSeconds"`
+}
+
+type source struct {
+	NoBrokerSince time.Time `json:"noBrokerSince,omitzero"`
+	DecodeError   string    `json:"decodeError,omitzero"`
+	Error         string    `json:"error,omitzero"`
+}
+
 func (a *admin) reports() []report {
 	all := make([]report, len(a.handlers))
 	for i, h := range a.handlers {
-		s := h.Stats()
+		s, status := h.Stats(), h.Status()
 		all[i] = report{
 			Name: h.Name(), Enabled: s.Enabled, Accepted: s.Accepted, Pending: s.Pending,
 			Handled: s.Handled, Superseded: s.Superseded, Skipped: s.Skipped, Failed: s.Failed, Abandoned: s.Abandoned,
 			Refused: s.Refused, Retries: s.Retries, Partitions: s.Partitions, DebounceKeys: s.DebounceKeys,
-		}
-		if h, ok := h.(interface{ Status() handler.Status }); ok {
-			all[i].status = newStatus(h.Status())
+			KeptFailed: s.KeptFailed, KeptDisabled: s.KeptDisabled,
+			verdict: newVerdict(health.Of(s, status)), status: newStatus(status), Started: a.started.UTC(),
 		}
 	}
 	return all
 }
 
-func newStatus(from handler.Status) *status {
-	s := &status{
+func newVerdict(conditions []string) verdict {
+	is := func(condition string) bool { return slices.Contains(conditions, condition) }
+	return verdict{conditions[0], conditions, is("stuck"), is("failing"), is("behind")}
+}
+
+func newStatus(from handler.Status) status {
+	s := status{
 		State:         from.State.String(),
 		OldestPending: seconds(from.OldestPending),
 		OldestEvent:   shorten(from.OldestEvent),
+		Lag:           seconds(from.Lag),
+		LagEvent:      shorten(from.LagEvent),
 		MaxAllowedLag: seconds(from.MaxAllowedLag),
+		OldestKept:    seconds(from.OldestKept),
+		KeptError:     describe(from.KeptErr),
 		BusyWorkers:   from.BusyWorkers,
 		Workers:       from.Workers,
 		CatchUpKeys:   int64(from.CatchUpKeys),
+		Redelivered:   from.Redelivered,
 		Calls:         make([]call, len(from.Calls)),
 		Failures:      make([]failure, len(from.Failures)),
+		LastRefusal:   refusal{describe(from.LastRefusal.Err), from.LastRefusal.Time.UTC(), seconds(from.LastRefusal.Age)},
+		Source:        source{from.Source.NoBrokerSince.UTC(), describe(from.Source.DecodeErr), describe(from.Source.Err)},
 	}
 	if from.CatchUpKeys == math.MaxInt {
 		s.CatchUpKeys = -1 // JavaScript cannot hold MaxInt exactly.
@@ -105,41 +138,16 @@ func newStatus(from handler.Status) *status {
 		s.Calls[i] = call{shorten(c.Event), c.Attempt, seconds(c.Duration)}
 	}
 	for i, f := range from.Failures {
-		// Sprint survives an Error method that panics.
-		s.Failures[i] = failure{shorten(f.Event), f.Attempt, f.Final, shorten(fmt.Sprint(f.Err)), f.Time.UTC(), seconds(f.Age)}
+		s.Failures[i] = failure{shorten(f.Event), f.Attempt, f.Final, describe(f.Err), f.Time.UTC(), seconds(f.Age)}
 	}
-	s.judge(from.State)
 	return s
 }
 
-// judge sets Stuck, Failing and Behind, and then Health, which is what matters most.
-func (s *status) judge(state handler.State) {
-	s.Stuck = s.MaxAllowedLag > 0 && len(s.Calls) > 0 && s.Calls[0].Running > s.MaxAllowedLag
-	s.Failing = state != handler.Stopped && s.RecentFailures() > 0
-	// The events that a disabled handler keeps are meant to wait.
-	s.Behind = state != handler.Disabled && s.OldestPending > s.MaxAllowedLag
-	switch {
-	case s.Stuck:
-		s.Health = "stuck"
-	case state != handler.Running:
-		s.Health = s.State
-	case s.Failing:
-		s.Health = "failing"
-	case s.Behind:
-		s.Health = "behind"
-	default:
-		s.Health = "healthy"
+func describe(err error) string {
+	if err == nil {
+		return ""
 	}
-}
-
-// RecentFailures counts the listed failures that make the handler count as failing.
-func (s *status) RecentFailures() (count int) {
-	for _, f := range s.Failures {
-		if f.Age < seconds(failingFor) {
-			count++
-		}
-	}
-	return count
+	return shorten(fmt.Sprint(err)) // Sprint survives an Error method that panics.
 }
 
 // shorten makes users' text valid UTF-8 of a bounded length.

@@ -1,14 +1,17 @@
 package admin_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"html"
 	"io/fs"
 	"math"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -53,109 +56,118 @@ func visibleText(page string) string {
 	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(page, ""))), " ")
 }
 
-func TestTheStatusIsInAddedFields(t *testing.T) {
-	list, page := show(t, fake{"a", handler.Stats{Enabled: true}, handler.Status{
-		State: handler.Running, OldestPending: 26500 * time.Millisecond, OldestEvent: "order 7", MaxAllowedLag: 10 * time.Second,
-		BusyWorkers: 2, Workers: 10, CatchUpKeys: 500,
-		Calls: []handler.Call{{Event: "order 8", Attempt: 2, Duration: 1500 * time.Millisecond}},
-		Failures: []handler.Failure{{
-			Event: "order 9", Attempt: 4, Final: true, Err: errors.New("no route"), Age: 90 * time.Second,
-			Time: time.Date(2026, 3, 1, 13, 0, 0, 0, time.FixedZone("", 3600)),
-		}},
-	}})
-	assert.JSONEq(t, `[{"name": "a", "enabled": true, "accepted": 0, "handled": 0, "superseded": 0, "skipped": 0,
-		"failed": 0, "abandoned": 0, "pending": 0, "refused": 0, "retries": 0, "partitions": 0, "debounceKeys": 0,
-		"health": "behind", "state": "running", "stuck": false, "failing": false, "behind": true,
-		"oldestPendingSeconds": 26.5, "oldestEvent": "order 7", "maxAllowedLagSeconds": 10,
-		"busyWorkers": 2, "workers": 10, "catchUpKeys": 500,
-		"calls": [{"event": "order 8", "attempt": 2, "runningSeconds": 1.5}],
-		"failures": [{"event": "order 9", "attempt": 4, "final": true, "error": "no route",
-			"time": "2026-03-01T12:00:00Z", "ageSeconds": 90}]}]`, list)
-	for _, text := range []string{
-		"order 7 has been pending for 26.5s, and the limit is 10s", "Busy workers2of 10", "1.5sorder 8 attempt 2",
-		"1m30s agoorder 9 attempt 4, gave up, 2026-03-01 12:00:00 UTC no route",
-	} {
-		assert.Contains(t, visibleText(page), text)
-	}
+func TestEveryFieldIsShownAndIsInTheReference(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		noon := time.Date(1999, 3, 1, 13, 0, 0, 0, time.FixedZone("", 3600))
+		list, page := show(t, fake{"a", handler.Stats{Enabled: true, Refused: 498, KeptFailed: 1200}, handler.Status{
+			State: handler.Running, OldestPending: time.Hour, OldestEvent: "order 6", Lag: 26500 * time.Millisecond, LagEvent: "order 7",
+			MaxAllowedLag: 10 * time.Second, OldestKept: time.Minute, KeptErr: errors.New("no index"),
+			BusyWorkers: 2, Workers: 10, CatchUpKeys: 500, Full: true,
+			Calls:       []handler.Call{{Event: "order 8", Attempt: 2, Duration: 1500 * time.Millisecond}},
+			Failures:    []handler.Failure{{Event: "order 9", Attempt: 4, Final: true, Err: errors.New("no route"), Age: 90 * time.Second, Time: noon}},
+			LastRefusal: handler.Failure{Err: errors.New("no room"), Time: noon, Age: time.Second},
+			Source:      handler.SourceStatus{NoBrokerSince: noon, DecodeErr: errors.New("not JSON"), Err: errors.New("no permission")},
+		}})
+		assert.JSONEq(t, `[{"name": "a", "enabled": true, "accepted": 0, "handled": 0, "superseded": 0, "skipped": 0,
+			"failed": 0, "abandoned": 0, "pending": 0, "refused": 498, "retries": 0, "partitions": 0, "debounceKeys": 0,
+			"keptFailed": 1200, "keptDisabled": 0, "oldestKeptSeconds": 60, "keptError": "no index",
+			"health": "crashed", "conditions": ["crashed", "disconnected", "undecodable", "refusing", "stale", "full", "behind"],
+			"state": "running", "stuck": false, "failing": false, "behind": true,
+			"oldestPendingSeconds": 3600, "oldestEvent": "order 6", "lagSeconds": 26.5, "lagEvent": "order 7", "maxAllowedLagSeconds": 10,
+			"busyWorkers": 2, "workers": 10, "catchUpKeys": 500, "redelivered": false, "started": "2000-01-01T00:00:00Z",
+			"calls": [{"event": "order 8", "attempt": 2, "runningSeconds": 1.5}],
+			"failures": [{"event": "order 9", "attempt": 4, "final": true, "error": "no route",
+				"time": "1999-03-01T12:00:00Z", "ageSeconds": 90}],
+			"lastRefusal": {"error": "no room", "time": "1999-03-01T12:00:00Z", "ageSeconds": 1},
+			"source": {"noBrokerSince": "1999-03-01T12:00:00Z", "decodeError": "not JSON", "error": "no permission"}}]`, list)
+		for _, text := range []string{
+			"The consumer is stopping because of an error: no permission",
+			"No broker has answered since 1999-03-01 12:00:00 UTC.",
+			"It can decode none of its records: not JSON",
+			"Events are being refused, 498 so far. The latest was 1s ago: no room",
+			"1,200 keys are kept after failures. The oldest kept key has waited for 1m0s. The last error was: no index",
+			"order 7 is 26.5s behind, and the limit is 10s", "Busy workers2of 10", "1.5sorder 8 attempt 2",
+			"1999-03-01 12:00:00 UTCorder 9 attempt 4, gave up no route",
+		} {
+			assert.Contains(t, visibleText(page), text)
+		}
+
+		reference, err := os.ReadFile("../../docs/reference/admin.md")
+		require.NoError(t, err)
+		for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(list, -1) {
+			assert.Contains(t, string(reference), "`"+field[1]+"`")
+		}
+	})
 }
 
-func TestHealth(t *testing.T) {
-	const limit, over = 10 * time.Second, 10*time.Second + 1
-	type verdict struct {
-		Health                 string
-		Stuck, Failing, Behind bool
-	}
-	for name, c := range map[string]struct {
-		state                       handler.State
-		limit, oldest, call, failed time.Duration
-		want                        verdict
+func TestAHandlerThatIsWellHasNoReasons(t *testing.T) {
+	list, _ := show(t, fake{"a", handler.Stats{Enabled: true}, handler.Status{State: handler.Running}})
+	fields := decode[map[string]any](t, list)
+	assert.Equal(t, "healthy", fields["health"])
+	assert.NotContains(t, fields, "source")
+	assert.NotContains(t, fields, "lastRefusal")
+}
+
+func TestThePageSaysWhenNoWorkerIsFree(t *testing.T) {
+	for _, c := range []struct {
+		busy, workers int
+		lag, call     time.Duration
+		says          int
 	}{
-		"idle":                   {handler.Running, limit, 0, 0, 0, verdict{Health: "healthy"}},
-		"at every limit":         {handler.Running, limit, limit, limit, time.Minute, verdict{Health: "healthy"}},
-		"behind":                 {handler.Running, limit, over, 1, 0, verdict{Health: "behind", Behind: true}},
-		"failing and behind":     {handler.Running, limit, over, 0, time.Minute - 1, verdict{"failing", false, true, true}},
-		"everything":             {handler.Running, limit, over, over, 1, verdict{"stuck", true, true, true}},
-		"no lag is allowed":      {handler.Running, 0, time.Hour, time.Hour, 0, verdict{Health: "behind", Behind: true}},
-		"keeping events":         {handler.Disabled, limit, time.Hour, 0, 0, verdict{Health: "disabled"}},
-		"disabled after failing": {handler.Disabled, limit, 0, 0, 1, verdict{Health: "disabled", Failing: true}},
-		"disabled while stuck":   {handler.Disabled, limit, over, over, 0, verdict{Health: "stuck", Stuck: true}},
-		"draining a backlog":     {handler.Draining, limit, over, 1, 0, verdict{Health: "draining", Behind: true}},
-		"stuck while draining":   {handler.Draining, limit, over, over, 0, verdict{"stuck", true, false, true}},
-		"stopped after failing":  {handler.Stopped, limit, 0, 0, 1, verdict{Health: "stopped"}},
+		{4, 4, time.Hour, time.Hour, 1},
+		{4, 4, time.Hour, 0, 1},
+		{3, 4, time.Hour, time.Hour, 0},
+		{4, 0, time.Hour, time.Hour, 0}, // The number of workers is not known.
+		{4, 4, 0, 0, 0},                 // It is busy, but keeps up.
 	} {
-		status := handler.Status{State: c.state, MaxAllowedLag: c.limit, OldestPending: c.oldest}
-		if c.call > 0 {
-			status.Calls = []handler.Call{{Duration: c.call}}
-		}
-		if c.failed > 0 {
-			status.Failures = []handler.Failure{{Err: errors.New("failed"), Age: c.failed}}
-		}
-		list, page := show(t, fake{"a", handler.Stats{Enabled: c.state != handler.Disabled}, status})
-		assert.Equal(t, c.want, decode[verdict](t, list), name)
-		assert.Contains(t, page, `<section id="row0" class="`+c.want.Health+`"`, name)
+		_, page := show(t, fake{name: "a", status: handler.Status{
+			State: handler.Running, MaxAllowedLag: time.Second, BusyWorkers: c.busy, Workers: c.workers,
+			Lag: c.lag, Calls: []handler.Call{{Duration: c.call}},
+		}})
+		assert.Equal(t, c.says, strings.Count(visibleText(page), "No worker is free"), c)
 	}
 }
 
 func TestThePageSaysWhatDisablingDoes(t *testing.T) {
 	for _, c := range []struct {
-		keys, inJSON int
-		says         string
+		status handler.Status
+		inJSON int
+		says   string
 	}{
-		{0, 0, "it drops events. It is switched off. Events that it skips are lost."},
-		{1, 1, "it keeps the last event of up to 1 key. It is switched off. The events that it keeps will be handled"},
-		{10_000, 10_000, "it keeps the last event of up to 10,000 keys."},
-		{math.MaxInt, -1, "it keeps events."},
+		{handler.Status{}, 0, "it drops events. It is switched off. Events that it skips are lost."},
+		{handler.Status{CatchUpKeys: 1}, 1, "That is its limit, so the events of other keys are lost."},
+		{handler.Status{CatchUpKeys: 10_000}, 10_000, "it keeps the last event of up to 10,000 keys in memory."},
+		{handler.Status{CatchUpKeys: math.MaxInt}, -1, "it keeps events in memory. It is switched off. It is keeping events for 1 key,"},
+		{handler.Status{CatchUpKeys: math.MaxInt, State: handler.Draining}, -1, "Events that it skips are lost."},
+		{handler.Status{CatchUpKeys: 10, State: handler.Draining, Redelivered: true}, 10, "Its records wait on the broker."},
+		{handler.Status{Redelivered: true}, 0, "Events that it skips are lost."}, // SkipWhileDisabled
 	} {
-		list, page := show(t, fake{name: "a", status: handler.Status{State: handler.Disabled, CatchUpKeys: c.keys}})
+		c.status.State = cmp.Or(c.status.State, handler.Disabled)
+		list, page := show(t, fake{"a", handler.Stats{KeptDisabled: 1}, c.status})
 		assert.Equal(t, c.inJSON, decode[struct{ CatchUpKeys int }](t, list).CatchUpKeys)
 		assert.Contains(t, visibleText(page), c.says)
-	}
-}
-
-func TestADisabledHandlerThatDrainsLosesOnlyWhatItKeptInMemory(t *testing.T) {
-	for keys, lost := range map[int]bool{10: true, math.MaxInt: false} {
-		_, page := show(t, fake{name: "a", status: handler.Status{State: handler.Draining, CatchUpKeys: keys}})
-		assert.Equal(t, lost, strings.Contains(page, "Events that it skips are lost."), keys)
 	}
 }
 
 func TestAStoppedHandlerIsNotShownAsEnabled(t *testing.T) {
 	_, page := show(t, fake{"a", handler.Stats{Enabled: true}, handler.Status{State: handler.Stopped}})
 	assert.NotContains(t, strings.ToLower(visibleText(page)), "able")
-	assert.Contains(t, visibleText(page), "It has been shut down")
+	assert.Contains(t, visibleText(page), "It has stopped")
 }
 
 func TestEventsAndErrorsStayTextOfBoundedLength(t *testing.T) {
 	const markup = `<img src=x onerror="alert(1)">`
 	long := markup + "\xff" + strings.Repeat("注", 1<<20)
-	list, page := show(t, fake{name: "a", status: handler.Status{
-		State: handler.Running, OldestPending: time.Hour, OldestEvent: markup, MaxAllowedLag: time.Second,
+	list, page := show(t, fake{name: "a", stats: handler.Stats{KeptFailed: 1}, status: handler.Status{
+		State: handler.Running, Lag: time.Hour, LagEvent: markup, MaxAllowedLag: time.Second,
+		KeptErr: errors.New(long), LastRefusal: handler.Failure{Err: errors.New(long)},
+		Source:   handler.SourceStatus{DecodeErr: errors.New(long), Err: errors.New(long)},
 		Calls:    []handler.Call{{Event: long, Duration: time.Hour}},
 		Failures: []handler.Failure{{Event: long, Err: errors.New(long)}, {Err: (*fs.PathError)(nil)}},
 	}})
 	assert.NotContains(t, page+list, "<img")
-	assert.Equal(t, 7, strings.Count(visibleText(page), markup))
-	assert.Less(t, len(page), 64<<10)
+	assert.Equal(t, 11, strings.Count(visibleText(page), markup))
+	assert.Less(t, len(page), 96<<10)
 
 	failures := decode[struct{ Failures []struct{ Error string } }](t, list).Failures
 	assert.Equal(t, markup+"\uFFFD"+strings.Repeat("注", 999-len(markup))+"…", failures[0].Error)

@@ -24,6 +24,7 @@ func (c *Consumer[E]) Stats() handler.Stats {
 func (c *Consumer[E]) Status() handler.Status {
 	status := c.pipeline.Status()
 	status.CatchUpKeys = min(status.CatchUpKeys, c.member.MaxRecords)
+	status.Redelivered = true
 	status.Source = handler.SourceStatus{
 		NoBrokerSince: valueOf(&c.member.contact.lostSince), DecodeErr: valueOf(&c.decoding.broken), Err: c.Err(),
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/handler/admin/health"
 	"github.com/sluice/sluice/handler/kafka"
 )
 
@@ -21,6 +22,7 @@ func TestStatus(t *testing.T) {
 	assert.Equal(t, handler.Running, status.State)
 	assert.Equal(t, "a", status.OldestEvent)
 	assert.Equal(t, 10_000, status.CatchUpKeys)
+	assert.True(t, status.Redelivered)
 	stopped := r.stopInBackground()
 	eventually(t, func(t *assert.CollectT) { assert.Equal(t, handler.Draining, r.Status().State) })
 	r.letGo("a")
@@ -41,6 +43,10 @@ func TestStatusSaysSinceWhenThereIsNoBroker(t *testing.T) {
 	since := r.Status().Source.NoBrokerSince
 	assert.WithinRange(t, since, began, time.Now())
 	assert.Never(t, func() bool { return r.Status().Source.NoBrokerSince != since }, 200*time.Millisecond, 5*time.Millisecond)
+
+	impatient := r.Status()
+	impatient.MaxAllowedLag = 100 * time.Millisecond
+	assert.Equal(t, []string{"disconnected"}, health.Of(r.Stats(), impatient))
 
 	r.network.setDown(false)
 	eventually(t, func(t *assert.CollectT) { assert.Zero(t, r.Status().Source) })
@@ -65,6 +71,7 @@ func TestStatusSaysThatNothingCanBeDecoded(t *testing.T) {
 		return r.Status().Source.DecodeErr
 	}
 	assert.ErrorIs(t, after("a=garbled"), errGarbled, "none has been decoded yet")
+	assert.Equal(t, []string{"undecodable"}, health.Of(r.Stats(), r.Status()))
 	assert.NoError(t, after("a=1"))
 	assert.NoError(t, after(numbered("k", 9, "garbled")...))
 	assert.ErrorIs(t, after("noise=", "a=garbled", "noise="), errGarbled)
@@ -78,4 +85,5 @@ func TestStatusSaysWhyTheConsumerStopped(t *testing.T) {
 	await(t, r.Done())
 	assert.Equal(t, handler.Stopped, r.Status().State)
 	assert.ErrorIs(t, r.Status().Source.Err, errBroken)
+	assert.Equal(t, []string{"crashed", "stopped"}, health.Of(r.Stats(), r.Status()))
 }

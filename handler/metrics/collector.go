@@ -11,13 +11,11 @@ import (
 )
 
 // Observable is what a [Collector] needs of a handler. A
-// [handler.DebouncingParallelHandler] and a [handler.Pipeline] implement it.
-//
-// They also have the optional method Status() [handler.Status]. An Observable without
-// it has no series for the oldest pending event, the running calls or the allowed lag.
+// [handler.DebouncingParallelHandler], a [handler.Pipeline] and a Kafka consumer implement it.
 type Observable interface {
 	Name() string
 	Stats() handler.Stats
+	Status() handler.Status
 	Observe(func(handler.Attempt)) (stop func())
 }
 
@@ -33,7 +31,7 @@ type Collector struct {
 //
 // Handlers that share a name share their series. Their counts are added up, the ages
 // are the greatest of theirs, the allowed lag is the least, and they count as enabled
-// if all are. Bytes of a name that are not UTF-8 become U+FFFD.
+// or healthy if all are. Bytes of a name that are not UTF-8 become U+FFFD.
 func NewCollector(handlers ...Observable) *Collector {
 	c := &Collector{groups: map[string]*group{}}
 	for i, h := range handlers {
@@ -44,7 +42,7 @@ func NewCollector(handlers ...Observable) *Collector {
 			g = newGroup(label)
 			c.groups[label] = g
 		}
-		g.add(h)
+		g.handlers = append(g.handlers, h)
 		c.stops = append(c.stops, h.Observe(g.observe))
 	}
 	return c

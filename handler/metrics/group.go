@@ -81,13 +81,6 @@ func newGroup(name string) *group {
 	}
 }
 
-func (g *group) add(h Observable) {
-	g.handlers = append(g.handlers, h)
-	if r, ok := h.(reporter); ok {
-		g.status.reporters = append(g.status.reporters, r)
-	}
-}
-
 func (g *group) observe(attempt handler.Attempt) {
 	if attempt.Number == 1 {
 		// A timestamp from a clock that is ahead must not make the sum fall.
@@ -102,8 +95,10 @@ func (g *group) observe(attempt handler.Attempt) {
 
 func (g *group) collect(ch chan<- prometheus.Metric) {
 	totals, enabled := make([]int64, len(g.sums)), 1.0
+	summary := newSummary()
 	for _, h := range g.handlers {
 		stats := h.Stats()
+		summary.add(stats, h.Status())
 		for i, s := range g.sums {
 			totals[i] += s.of(stats)
 		}
@@ -118,5 +113,5 @@ func (g *group) collect(ch chan<- prometheus.Metric) {
 	ch <- g.lag
 	ch <- g.succeeded
 	ch <- g.failed
-	g.status.collect(ch)
+	g.status.collect(ch, summary)
 }

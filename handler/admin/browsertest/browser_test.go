@@ -98,6 +98,12 @@ func (t tab) advance(d time.Duration) {
 	eval[float64](t, fmt.Sprint("now += ", d.Milliseconds()))
 }
 
+// hurry makes the page's timers from now on a hundred times as fast. A request is still given its full time.
+func (t tab) hurry() {
+	t.Helper()
+	eval[bool](t, `{ const real = setTimeout; window.setTimeout = (f, ms) => real(f, ms / 100); } true`)
+}
+
 func (t tab) screenshot(name string) {
 	t.Helper()
 	require.NoError(t, os.WriteFile(filepath.Join(t.ArtifactDir(), name), run(t, chromedp.FullScreenshot(100)), 0o600))

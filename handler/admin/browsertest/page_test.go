@@ -4,18 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
-	"sync/atomic"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/handler/admin"
+	"github.com/sluice/sluice/handler/admin/health"
 )
 
 // TestPage runs every test in one browser, because starting it takes longer than they do.
@@ -30,6 +29,14 @@ func TestPage(t *testing.T) {
 		{"it keeps itself up to date", testLiveUpdate},
 		{"it draws the rate and the backlog", testCharts},
 		{"it says when the service stops answering", testOutage},
+		{"it says in words what a proxy answered", testProxyAnswers},
+		{"it says when the service has restarted", testRestart},
+		{"it opens under a sub-path, with no final slash", testSubPath},
+		{"the failures hold still while they are read", testReadingFailures},
+		{"kept keys can be revisited", testRevisit},
+		{"a slow press is in progress, and then done", testSlowPress},
+		{"a press whose answer is lost shows the true state", testLostAnswer},
+		{"it says what disabling does to a handler that is draining", testDisableWhileDraining},
 		{"each button switches its handler", testButtons},
 		{"a slow double click switches once", testDoubleClick},
 		{"a press keeps the focus", testFocus},
@@ -53,30 +60,52 @@ func testStates(t tab) {
 	url := serve(t, admin.NoAuthoriser, switches, handlersInEachState(t, switches)...)
 	t.open(url)
 
-	states := []string{"healthy", "behind", "failing", "stuck", "disabled", "draining", "stopped", "enabled"}
-	assert.Equal(t, states, t.texts(".state"))
-	assert.Equal(t, states, t.texts("nav b"))
-	shapes := eval[[]string](t, `[...document.querySelectorAll(".state path")].map(e => e.getAttribute("d"))`)
-	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(shapes))), len(states))
-	assert.Equal(t, "1 stuck, 1 failing, 1 behind, 1 disabled · Handlers", run(t, chromedp.Title()))
-
-	for row, want := range [][]string{
-		{},
-		{"The event order-4 has been pending for 26s, and the limit is 10s."},
-		{
-			"The call for order-0 failed 4s ago, one of at least 5 in the last minute: POST /payments: 503 Service Unavailable",
-			"The event order-0 has been pending for 26s, and the limit is 10s.",
-		},
-		{"The call for order-0 has been running for 24s, and holds up its partition."},
-		{"It is switched off. Events that it skips are lost."},
-		{"It is shutting down, with 1 left to finish.", "The event order-2 has been pending for 26s, and the limit is 10s."},
-		{"It has been shut down, and refuses new events."},
-		{"This handler reports only its counts, so its health is not known."},
+	const (
+		stuck = "The call for order-0 has been running for 24s, and holds up its partition. " +
+			"No worker is free (1 of 1 are in calls), so every partition waits."
+		keptUntil = "to handle when it is enabled. If the service stops first, they are lost."
+		full      = "It is at its limits, so new events are refused or have to wait."
+	)
+	var badges []string
+	for row, want := range []struct {
+		badges   string
+		findings []string
+	}{
+		{"healthy", []string{}},
+		{"behind", []string{
+			"The event order-4 is 26s behind, and the limit is 10s. No worker is free (1 of 1 are in calls), so every partition waits.",
+		}},
+		{"failing", []string{
+			"The call for order-0 failed 4s ago: POST /payments: 503 Service Unavailable",
+			"The event order-0 is 26s behind, and the limit is 10s.",
+		}},
+		{"stuck", []string{stuck, "The event order-0 is 26s behind, and the limit is 10s."}},
+		{"disabled", []string{"It is switched off. It is keeping events for 3 keys, " + keptUntil}},
+		{"draining", []string{
+			"It is shutting down, with 1 left to finish.",
+			"The event order-2 is 26s behind, and the limit is 10s. No worker is free (1 of 1 are in calls), so every partition waits.",
+		}},
+		{"stopped", []string{"It has stopped, and takes no new events."}},
+		{"stale", []string{"3 keys are kept after failures. The oldest kept key has waited for 26s. The last error was: no such index"}},
+		{"refusing", []string{"Events are being refused, 498 so far. The latest was 1s ago: " + handler.ErrFull.Error(), full}},
+		{"full", []string{full}},
+		{"stuck, disabled", []string{stuck, "It is switched off. It is keeping events for 0 keys, " + keptUntil}},
+		{"crashed, stopped", []string{
+			"The consumer has stopped because of an error: TOPIC_AUTHORIZATION_FAILED", "It has stopped, and takes no new events.",
+		}},
+		{"disconnected", []string{"No broker has answered since 2020-03-01 12:00:00 UTC."}},
+		{"undecodable", []string{"It can decode none of its records: invalid character 'x'"}},
 	} {
-		assert.Equal(t, want, t.texts(fmt.Sprintf("#row%d .findings li", row)))
+		badges = append(badges, want.badges)
+		assert.Equal(t, want.badges, strings.Join(t.texts(fmt.Sprintf("#row%d .state", row)), ", "))
+		assert.Equal(t, want.findings, t.texts(fmt.Sprintf("#row%d .findings p", row)))
 	}
-	assert.Empty(t, t.texts("#row6 button"))
-	assert.Equal(t, []string{"3"}, t.texts("#row4 .counts .bad"), "the skipped events are marked")
+	assert.Equal(t, badges, t.texts("nav b"))
+	shapes := eval[[]string](t, `[...document.querySelectorAll(".state path")].map(e => e.getAttribute("d"))`)
+	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(shapes))), len(health.All()))
+	assert.Contains(t, run(t, chromedp.Title()), "1 behind, 1 failing, 2 stuck, 2 disabled, ")
+	assert.Empty(t, t.texts("#row6 .switch button"))
+	assert.Equal(t, []string{"498"}, t.texts("#row8 .counts .bad"), "the refused events are marked")
 	assert.Empty(t, eval[[]string](t, `performance.getEntriesByType("resource").map(e => e.name).filter(url => url !== location.href)`))
 
 	t.click("#row2 .failures summary")
@@ -175,52 +204,37 @@ func testCharts(t tab) {
 	assert.Regexp(t, `M100 96\.5h0$`, eval[string](t, backlogLine))
 }
 
-func testOutage(t tab) {
-	var instead atomic.Pointer[http.HandlerFunc]
-	breakable := func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if answer := instead.Load(); answer != nil {
-				(*answer)(w, r)
-				return
-			}
-			next.ServeHTTP(w, r)
-		})
-	}
+func testReadingFailures(t tab) {
 	switches := handler.NewDisablingService()
-	t.open(serve(t, breakable, switches, newFake(t, switches, "orders")))
-	t.stopClock()
-
-	answerWith := func(answer http.HandlerFunc) {
-		instead.Store(&answer)
+	f := newFake(t, switches, "orders")
+	fail := func(n int, kept int64) {
+		f.change(func(stats *handler.Stats, status *handler.Status) {
+			stats.Accepted, stats.KeptFailed = int64(n), kept
+			status.Failures = append([]handler.Failure{{Event: fmt.Sprint("order-", n), Err: errors.New("refused")}}, status.Failures...)
+		})
 		t.refresh()
+		t.awaitText(".counts dd", fmt.Sprint(n))
 	}
-	answerWith(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	t.awaitText("#outage", "not answering")
-	answerWith(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
-	t.awaitText("#outage", "answered 502")
-	answerWith(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><h1>Log in</h1>") })
-	t.awaitText("#outage", "sign in")
+	t.open(serve(t, admin.NoAuthoriser, switches, f, newFake(t, switches, "search"), newFake(t, switches, "users")))
+	run(t, chromedp.EmulateViewport(1180, 600))
+	fail(1, 0)
+	run(t, chromedp.Focus("#row0 .failures summary"))
+	run(t, chromedp.KeyEvent("\r"))
+	const position = `document.querySelector(".failures li").getBoundingClientRect().top`
+	t.awaitText(".hold:not([hidden])", "holds still")
+	before := eval[float64](t, position)
 
-	// A service that hangs is noticed by a timeout, which is shortened here.
-	eval[bool](t, `window.realTimeout = AbortSignal.timeout; AbortSignal.timeout = () => realTimeout.call(AbortSignal, 50); true`)
-	answerWith(func(_ http.ResponseWriter, r *http.Request) {
-		_ = r.ParseForm() // The server notices that a client has left only once the body is read.
-		<-r.Context().Done()
-	})
-	t.awaitText("#outage", "not answering")
-	t.advance(5 * time.Minute)
-	t.awaitText("#age", "Updated 5 min ago")
-	assert.Equal(t, "Out of date · Handlers", run(t, chromedp.Title()))
-	t.click("[name=disable]")
-	t.awaitText("#refusal", "The request to disable “orders” failed.")
-	t.screenshot("outage-desktop.png")
-	t.assertFitsAPhone()
-	t.screenshot("outage-phone.png")
+	fail(2, 0)
+	fail(3, 7) // A finding appears above the list.
+	assert.Equal(t, []string{"order-1"}, t.texts(".failures code"))
+	assert.InDelta(t, before, eval[float64](t, position), 1)
+	assert.Equal(t, []string{"Latest failures (3)"}, t.texts(":focus"))
+	t.screenshot("reading-desktop.png")
 
-	eval[bool](t, "AbortSignal.timeout = realTimeout, true")
-	instead.Store(nil)
-	t.refresh()
-	t.awaitText("#age", "Updated 0 s ago")
-	require.Equal(t, []string{""}, t.texts("#outage"))
-	assert.Empty(t, t.texts(".stale"))
+	run(t, chromedp.KeyEvent("\t\r"))
+	assert.Equal(t, []string{"order-3", "order-2", "order-1"}, t.texts(".failures code"))
+	fail(4, 0)
+	assert.Equal(t, []string{"Show newer"}, t.texts(":focus"))
+	t.click(".failures summary")
+	t.awaitText(".failures code", "order-4")
 }

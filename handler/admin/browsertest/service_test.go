@@ -47,6 +47,11 @@ func (f *fake) Status() handler.Status {
 	return status
 }
 
+// RevisitNow succeeds at once.
+func (f *fake) RevisitNow() {
+	f.change(func(stats *handler.Stats, _ *handler.Status) { stats.KeptFailed = 0 })
+}
+
 func (f *fake) change(change func(*handler.Stats, *handler.Status)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -75,6 +80,7 @@ func mount(t testing.TB, options admin.Options, authorise admin.Authoriser, swit
 	require.NoError(t, err)
 	mux := http.NewServeMux()
 	mux.Handle(mountPath, http.StripPrefix("/ops/admin", controls))
+	mux.Handle("/ops/admin", http.StripPrefix("/ops/admin", controls))
 	return mux
 }
 

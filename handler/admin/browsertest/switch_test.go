@@ -1,7 +1,9 @@
 package browsertest
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -35,6 +37,36 @@ func testButtons(t tab) {
 		t.awaitText(row+" .state", "healthy")
 		assert.Empty(t, switches.Disabled())
 	}
+}
+
+func testRevisit(t tab) {
+	switches := handler.NewDisablingService()
+	f := newFake(t, switches, "orders")
+	f.stats.KeptFailed, f.status.KeptErr = 3, errors.New("no such index")
+	t.open(serve(t, admin.NoAuthoriser, switches, f))
+	run(t, chromedp.Focus("[name=revisit]"))
+	for _, c := range []struct {
+		failures []handler.Failure
+		state    string
+	}{{[]handler.Failure{{Err: errors.New("refused")}}, "failing"}, {nil, "stale"}} {
+		f.change(func(_ *handler.Stats, status *handler.Status) { status.Failures = c.failures })
+		t.refresh()
+		t.awaitText(".state", c.state)
+		assert.Equal(t, "Revisit now", eval[string](t, "document.activeElement.textContent"), "as findings come and go above it")
+	}
+	run(t, chromedp.KeyEvent("\r"))
+	t.awaitText(".state", "healthy")
+	t.awaitText("#progress", "The kept keys of “orders” are now due for a revisit.")
+}
+
+func testDisableWhileDraining(t tab) {
+	switches := handler.NewDisablingService()
+	f := newFake(t, switches, "orders")
+	f.status.State, f.status.CatchUpKeys = handler.Draining, math.MaxInt
+	t.open(serve(t, admin.NoAuthoriser, switches, f))
+	assert.Equal(t, []string{"It is shutting down, so while disabled it drops the events that are left."}, t.texts(".heading small"))
+	t.click("[name=disable]")
+	t.awaitText(".findings", "It is switched off. Events that it skips are lost.")
 }
 
 func testDoubleClick(t tab) {
@@ -134,6 +166,9 @@ func testProxy(t tab) {
 		} else {
 			t.awaitText("#refusal", "add it to admin.Options.TrustedOrigins")
 			assert.Empty(t, switches.Disabled())
+			run(t, chromedp.Focus("#refusal button"))
+			run(t, chromedp.KeyEvent("\r"))
+			assert.Equal(t, []string{""}, t.texts("#refusal p"))
 		}
 	}
 }

@@ -2,78 +2,59 @@
 // fetches the page again and copies over what has changed.
 
 const refreshEvery = 2000;
-const answerWithin = 5000;
-// A relative address would inherit any password in the page's own, which fetch refuses.
-const address = location.origin + location.pathname + location.search;
-const [handlers, age, outage, refusal] = ["handlers", "age", "outage", "refusal"].map(id => document.getElementById(id));
+const slowAfter = 5000;
+const [handlers, age, outage] = ["handlers", "age", "outage"].map(id => document.getElementById(id));
+const [restart, progress, refusal] = ["restart", "progress", "refusal"].map(id => document.querySelector(`#${id} p`));
 
 let updatedAt;
 let requestsSent = 0;
 let requestShown = 0;
 
-// patch makes a node like its fresh copy. It keeps every node that it can, and with
-// them the focus, the selected text and the lists that are open.
-function patch(node, fresh) {
-  if (node.nodeName !== fresh.nodeName || node.dataset?.key !== fresh.dataset?.key) {
-    node.replaceWith(fresh);
-  } else if (node.nodeType !== Node.ELEMENT_NODE) {
-    if (node.data !== fresh.data) node.data = fresh.data;
-  } else if (!node.hasAttribute("data-drawn")) {
-    for (const name of node.getAttributeNames()) {
-      if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
-    }
-    for (const { name, value } of fresh.attributes) {
-      if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-    }
-    const children = [...node.childNodes];
-    const freshChildren = [...fresh.childNodes];
-    freshChildren.forEach((child, i) => i < children.length ? patch(children[i], child) : node.append(child));
-    children.slice(freshChildren.length).forEach(child => child.remove());
-  }
+// say leaves the same text alone, since a screen reader announces each change.
+function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }
 
-// fetchHandlers returns the fresh list of handlers, or throws an error that says why it cannot.
-async function fetchHandlers(options) {
-  let response, body;
-  try {
-    response = await fetch(address, { ...options, signal: AbortSignal.timeout(answerWithin) });
-    body = await response.text();
-  } catch {
-    throw new Error("The service is not answering.");
-  }
-  const fresh = response.ok && new DOMParser().parseFromString(body, "text/html").getElementById("handlers");
-  if (fresh) return fresh;
-  if (response.ok || response.status === 401) throw new Error("The service no longer shows this page. Reload it to sign in.");
-  const reason = response.headers.get("Content-Type") === "application/json" && JSON.parse(body).error;
-  throw new Error(`The service answered ${response.status}${reason ? `: ${reason}` : ""}.`);
-}
-
-// load sends a request and shows its answer, unless that of a later request came first.
-async function load(options) {
-  const request = ++requestsSent;
-  const fresh = await fetchHandlers(options);
+// show shows the answer to a request, unless that of a later request came first.
+function show(fresh, request) {
   if (request < requestShown) return;
   requestShown = request;
-  patch(handlers, fresh);
-  markUpdated(Date.now());
+  const afterOutage = outage.textContent !== "";
+  const restarted = noteRestart(fresh);
+  patchInPlace(handlers, fresh);
+  updateButtons(afterOutage);
+  markUpdated(Date.now(), afterOutage || restarted);
 }
 
-function markUpdated(time) {
+// noteRestart reports whether fresh comes from another process than the page does.
+function noteRestart(fresh) {
+  const later = fresh.dataset.started - handlers.dataset.started;
+  const when = fresh.querySelector(".started time").textContent;
+  if (later > 0) {
+    say(restart, `The service restarted at ${when}. Its switches are as configured again, and any events that were still in its memory are gone.`);
+  } else if (later < 0) {
+    say(restart, `Another instance of the service has answered, which started at ${when}. Each has its own switches and counts.`);
+  }
+  return later !== 0;
+}
+
+function markUpdated(time, afterGap) {
   updatedAt = time;
-  updateCharts(updatedAt, outage.textContent !== "");
+  updateCharts(updatedAt, afterGap);
   showOutage("");
 }
 
 function showOutage(text) {
-  if (outage.textContent !== text) outage.textContent = text; // A screen reader announces each change.
-  document.body.classList.toggle("stale", text !== "");
-  const troubles = ["stuck", "failing", "behind", "disabled"].flatMap(health => {
-    const count = handlers.querySelectorAll(`section.${health}`).length;
-    return count ? `${count} ${health}` : [];
-  });
-  const summary = text ? "Out of date" : troubles.join(", ");
-  document.title = summary ? `${summary} · Handlers` : "Handlers";
+  say(outage, text);
+  document.body.classList.toggle("outdated", text !== "");
+  document.title = [text ? "Out of date" : countTroubles(), "Handlers"].filter(Boolean).join(" · ");
   showAge();
+}
+
+function countTroubles() {
+  const badges = [...handlers.querySelectorAll("section")].flatMap(card => card.dataset.badges.split(" "));
+  const troubles = [...new Set(badges)].filter(badge => badge !== "healthy");
+  return troubles.map(trouble => `${badges.filter(badge => badge === trouble).length} ${trouble}`).join(", ");
 }
 
 function showAge() {
@@ -81,14 +62,19 @@ function showAge() {
   age.textContent = `Updated ${seconds < 120 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`} ago`;
 }
 
-async function refresh() {
-  const shownBefore = requestShown;
-  try {
-    await load();
-  } catch (error) {
-    if (requestShown !== shownBefore) return; // Another request has been answered since.
-    showOutage(`${error.message} These figures are from ${new Date(updatedAt).toLocaleTimeString()}.`);
-  }
+// refresh returns when it has an answer, or the answer is slow. One that comes later is still shown.
+function refresh() {
+  const request = ++requestsSent;
+  const complain = reason => {
+    if (request < requestShown) return; // A later request has been answered.
+    showOutage(`${reason} These figures are from ${new Date(updatedAt).toLocaleTimeString()}.`);
+  };
+  return new Promise(resolve => {
+    const slow = setTimeout(() => resolve(complain("The service is not answering.")), slowAfter);
+    fetchHandlers()
+      .then(fresh => show(fresh, request), error => complain(error.message))
+      .finally(() => resolve(clearTimeout(slow)));
+  });
 }
 
 async function keepRefreshing() {
@@ -96,22 +82,15 @@ async function keepRefreshing() {
   setTimeout(keepRefreshing, refreshEvery);
 }
 
-handlers.addEventListener("submit", async event => {
-  event.preventDefault();
-  const { name, value } = event.submitter;
-  const label = event.target.querySelector("h2").textContent;
-  refusal.textContent = "";
-  try {
-    await load({ method: "POST", body: new URLSearchParams({ [name]: value }) });
-  } catch (error) {
-    refusal.textContent = `The request to ${name} “${label}” failed. ${error.message}`;
-  }
-});
-refusal.addEventListener("click", () => refusal.textContent = "");
+for (const notice of [restart, refusal]) {
+  notice.nextElementSibling.addEventListener("click", () => say(notice, ""));
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && say(notice, ""));
+}
 // Browsers slow the timers of a hidden tab, so it has to catch up when it is shown.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
 // The first figures are as old as the response, which may have come well before this script ran.
-markUpdated(performance.timeOrigin + performance.getEntriesByType("navigation")[0].responseStart);
+markUpdated(performance.timeOrigin + performance.getEntriesByType("navigation")[0].responseStart, false);
 setInterval(showAge, 500);
 setTimeout(keepRefreshing, refreshEvery);
+
