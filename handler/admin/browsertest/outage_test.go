@@ -1,6 +1,7 @@
 package browsertest
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -65,9 +66,9 @@ func testOutage(t tab) {
 	assert.Empty(t, t.texts(".outdated"))
 
 	// A slow answer is first reported as none, and is shown when it comes.
-	release := make(chan struct{})
+	held, release := context.WithCancel(t.Context())
 	f.answerWith(func(w http.ResponseWriter, r *http.Request) {
-		<-release
+		<-held.Done()
 		f.service.ServeHTTP(w, r)
 	})
 	t.hurry()
@@ -75,7 +76,7 @@ func testOutage(t tab) {
 	t.awaitText("#outage", "not answering")
 	f.answerWith(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	assert.NoError(t, f.switches.Disable("orders"))
-	close(release)
+	release()
 	t.awaitText(".state", "disabled")
 	t.open("about:blank") // This ends the requests that hang.
 }
@@ -132,11 +133,11 @@ func testRestart(t tab) {
 func testSlowPress(t tab) {
 	f := openBehindFront(t)
 	var presses atomic.Int64
-	release := make(chan struct{})
+	held, release := context.WithCancel(t.Context())
 	f.answerWith(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
 			presses.Add(1)
-			<-release
+			<-held.Done()
 		}
 		f.service.ServeHTTP(w, r)
 	})
@@ -153,7 +154,7 @@ func testSlowPress(t tab) {
 	assert.Equal(t, []string{"Disabling…", "Disabling “orders”…", ""}, t.texts("[name=disable], footer p"))
 	t.screenshot("pressed-desktop.png")
 
-	close(release)
+	release()
 	t.awaitText(".state", "disabled")
 	assert.Equal(t, []string{"Enable", "Disabled", "", ""}, t.texts(".switch button, footer p"))
 	assert.EqualValues(t, 1, presses.Load())

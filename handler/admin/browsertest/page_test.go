@@ -62,7 +62,7 @@ func testStates(t tab) {
 
 	const (
 		stuck = "The call for order-0 has been running for 24s, and holds up its partition. " +
-			"No worker is free (1 of 1 are in calls), so every partition waits."
+			"No worker is free, so every partition waits."
 		keptUntil = "to handle when it is enabled. If the service stops first, they are lost."
 		full      = "It is at its limits, so new events are refused or have to wait."
 	)
@@ -73,7 +73,7 @@ func testStates(t tab) {
 	}{
 		{"healthy", []string{}},
 		{"behind", []string{
-			"The event order-4 is 26s behind, and the limit is 10s. No worker is free (1 of 1 are in calls), so every partition waits.",
+			"The event order-4 is 26s behind, and the limit is 10s. No worker is free, so every partition waits.",
 		}},
 		{"failing", []string{
 			"The call for order-0 failed 4s ago: POST /payments: 503 Service Unavailable",
@@ -83,7 +83,7 @@ func testStates(t tab) {
 		{"disabled", []string{"It is switched off. It is keeping events for 3 keys, " + keptUntil}},
 		{"draining", []string{
 			"It is shutting down, with 1 left to finish.",
-			"The event order-2 is 26s behind, and the limit is 10s. No worker is free (1 of 1 are in calls), so every partition waits.",
+			"The event order-2 is 26s behind, and the limit is 10s. No worker is free, so every partition waits.",
 		}},
 		{"stopped", []string{"It has stopped, and takes no new events."}},
 		{"stale", []string{"3 keys are kept after failures. The oldest kept key has waited for 26s. The last error was: no such index"}},
