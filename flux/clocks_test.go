@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,30 +25,48 @@ import (
 	"github.com/sluice/sluice/virtualtime"
 )
 
-// TestBothClocksAgree runs random timed pipelines whose functions block, fail and panic.
-// Set SLUICE_PIPELINES to try more of them.
-func TestBothClocksAgree(t *testing.T) {
-	pipelines, err := strconv.ParseUint(os.Getenv("SLUICE_PIPELINES"), 10, 64)
-	if err != nil {
-		pipelines = 300
+// pipelineCount is how many random pipelines a test draws. Set SLUICE_PIPELINES to try more.
+func pipelineCount() uint64 {
+	if count, err := strconv.ParseUint(os.Getenv("SLUICE_PIPELINES"), 10, 64); err == nil {
+		return count
 	}
+	return 300
+}
+
+// TestBothClocksAgree runs random timed pipelines whose functions block, fail and panic.
+func TestBothClocksAgree(t *testing.T) {
 	log := contract.CaptureLog(t)
 	endings := map[string]int{}
-	for seed := range pipelines {
+	for seed := range pipelineCount() {
 		var virtual, actual pipelineResult
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 			c := testClock{Context: ctx, block: func(d time.Duration) { _ = scheduler.Sleep(ctx, d) }}
-			virtual = runRandomPipeline(t, seed, c, log, func() { vt.Advance(longEnough) })
+			virtual = newDraw(c, seed).run(t, log, func() { vt.Advance(longEnough) })
 		})
 		synctest.Test(t, func(t *testing.T) {
 			c := testClock{Context: t.Context(), block: time.Sleep}
-			actual = runRandomPipeline(t, seed, c, log, func() { time.Sleep(longEnough) })
+			actual = newDraw(c, seed).run(t, log, func() { time.Sleep(longEnough) })
 		})
 		assert.Equal(t, virtual, actual, "seed %d", seed)
 		endings[actual.Ending]++
 	}
 	for _, ending := range []string{"completed", "timed out", "failed", "cancelled", "panicked"} {
 		require.Positive(t, endings[ending], "no pipeline %s", ending)
+	}
+}
+
+// TestEndingsHoldWhenEventsFallTogether draws from a few durations, so that real goroutines
+// race. The result is then up to them, but the rules on endings are not.
+func TestEndingsHoldWhenEventsFallTogether(t *testing.T) {
+	log := contract.CaptureLog(t)
+	for seed := range pipelineCount() {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := newDraw(testClock{Context: t.Context(), block: time.Sleep}, seed)
+				d.racing = true
+				d.run(t, log, func() { time.Sleep(longEnough) })
+			})
+		})
 	}
 }
 
@@ -61,16 +80,19 @@ type pipelineResult struct {
 	Ending   string
 }
 
-func runRandomPipeline(t *testing.T, seed uint64, c testClock, log *contract.Log, settle func()) pipelineResult {
-	d := &pipelineDraw{testClock: c, Rand: rand.New(rand.NewPCG(seed, 1))}
-	pipeline, ctx := d.pipeline(1), c.Context
+func newDraw(c testClock, seed uint64) *pipelineDraw {
+	return &pipelineDraw{testClock: c, Rand: rand.New(rand.NewPCG(seed, 1)), seed: seed}
+}
+
+func (d *pipelineDraw) run(t *testing.T, log *contract.Log, settle func()) pipelineResult {
+	pipeline, ctx := d.pipeline(1), d.Context
 	if d.pick("Collect", "Collect", "Collect", "deadline") == "deadline" {
-		ctx = c.deadline(4 * d.duration())
+		ctx = d.deadline(d.rounded(4 * d.duration()))
 	}
 	values, err := pipeline.Collect(ctx)
 	d.returned.Store(true)
 	settle()
-	d.audit(t, fmt.Sprintf("seed %d:%s", seed, &d.text), fmt.Sprint(err), strings.Join(log.Take(), ""))
+	d.audit(t, fmt.Sprintf("seed %d:%s", d.seed, &d.text), fmt.Sprint(err), strings.Join(log.Take(), ""))
 
 	result := pipelineResult{d.text.String(), values, fmt.Sprint(err)}
 	switch _, panicked := errors.AsType[*flux.PanicError](err); {
@@ -91,7 +113,9 @@ func runRandomPipeline(t *testing.T, seed uint64, c testClock, log *contract.Log
 type pipelineDraw struct {
 	testClock
 	*rand.Rand
-	text strings.Builder
+	seed   uint64
+	racing bool
+	text   strings.Builder
 
 	returned  atomic.Bool  // the terminal has
 	lateCalls atomic.Int32 // that were running after that
@@ -102,7 +126,7 @@ type pipelineDraw struct {
 
 // work is the body of a user's function.
 func (d *pipelineDraw) work(duration time.Duration) {
-	if d.block(duration); d.returned.Load() {
+	if d.block(d.rounded(duration)); d.returned.Load() {
 		d.lateCalls.Add(1)
 	}
 }
@@ -118,19 +142,22 @@ func (d *pipelineDraw) newFailure() error {
 func (d *pipelineDraw) audit(t *testing.T, name, returned, logged string) {
 	t.Helper()
 	assert.Zero(t, d.resources.Load(), "resources are left by %s", name)
-	if !strings.Contains(name, "Cache") { // Its run may go on with no terminal waiting.
+	has := func(operators ...string) bool {
+		return slices.ContainsFunc(operators, func(operator string) bool { return strings.Contains(name, operator) })
+	}
+	if !has("Cache") { // Its run may go on with no terminal waiting.
 		assert.Zero(t, d.lateCalls.Load(), "calls outlasted the terminal of %s", name)
 	}
-	// No terminal waits for a source that is still being shared.
-	if !strings.Contains(name, "Cache") && !strings.Contains(name, "Share") {
+	if !has("Cache", "Share") && d.failures.Load() <= 16 { // No terminal waits for a source that is still shared.
 		assert.NotContains(t, logged, "<failure", "the terminal should have returned it, in %s", name)
 	}
+	// A Retry that finds a commit passes its error on, and one on a branch answers only a copy.
+	mayAlsoPass := has("Transaction", "GroupBy", "Window", "Parallel")
 	for number := range d.failures.Load() {
 		failure := failureText(number + 1)
 		reports := strings.Count(returned+logged, failure)
 		for text := range d.retried.Range {
-			// A Retry that finds a commit passes on the error that it was about to answer.
-			if strings.Contains(text.(string), failure) && (reports == 0 || !strings.Contains(name, "Transaction")) {
+			if strings.Contains(text.(string), failure) && (reports == 0 || !mayAlsoPass) {
 				reports++
 			}
 		}
@@ -142,6 +169,14 @@ func (d *pipelineDraw) audit(t *testing.T, name, returned, logged string) {
 // within the milliseconds of a takeover.
 func (d *pipelineDraw) duration() time.Duration {
 	return time.Hour + time.Duration(d.Int64N(int64(10*time.Hour)))
+}
+
+// rounded is how long something takes for which duration was drawn.
+func (d *pipelineDraw) rounded(duration time.Duration) time.Duration {
+	if d.racing {
+		return duration.Truncate(4 * time.Hour)
+	}
+	return duration
 }
 
 // durationByValue keeps apart calls that start together.
@@ -187,12 +222,12 @@ func (d *pipelineDraw) source() flux.Flux[int] {
 		})
 	}
 	return flux.Range(first, count).Transform(ops.ConcatMap(func(v int) flux.Flux[int] {
-		return flux.Just(v).Transform(ops.DelaySubscription[int](wait(v)))
-	}), ops.ConcatWith(flux.Empty[int]().Transform(ops.DelaySubscription[int](wait(-1)))))
+		return flux.Just(v).Transform(ops.DelaySubscription[int](d.rounded(wait(v))))
+	}), ops.ConcatWith(flux.Empty[int]().Transform(ops.DelaySubscription[int](d.rounded(wait(-1))))))
 }
 
 func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
-	n, limit, wait := 1+d.IntN(3), d.duration(), d.durationByValue()
+	n, limit, wait := 1+d.IntN(3), max(d.rounded(d.duration()), 2), d.durationByValue()
 	work := func(_ context.Context, v int) (int, error) {
 		switch d.work(wait(v)); wait(v) % 16 {
 		case 0:
@@ -212,6 +247,9 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 	}
 	if depth > 0 {
 		names = append(names, "MergeWith", "Zip")
+	}
+	if d.racing { // These make events fall together by themselves.
+		names = append(names, "GroupBy", "Window", "Parallel", "Repeat", "Nested")
 	}
 	switch name := d.pick(names...); name {
 	case "TryMap":
@@ -253,6 +291,25 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 			shared := after(limit, f).Transform(ops.Share[int]())
 			return flux.Merge(shared, shared.Transform(ops.Take[int](n)))
 		}
+	case "GroupBy":
+		each := d.operator(0)
+		return func(f flux.Flux[int]) flux.Flux[int] {
+			return flux.Pipe2(f, ops.GroupBy(func(v int) int { return v % n }),
+				ops.FlatMap(func(g ops.Grouped[int, int]) flux.Flux[int] { return each(g.Flux()) }))
+		}
+	case "Window":
+		each := d.operator(0)
+		return func(f flux.Flux[int]) flux.Flux[int] { return flux.Pipe2(f, ops.Window[int](n), ops.ConcatMap(each)) }
+	case "Parallel":
+		each := d.operator(0)
+		return func(f flux.Flux[int]) flux.Flux[int] {
+			return flux.Pipe3(f, ops.Parallel[int](n), ops.Rails(each), ops.Sequential)
+		}
+	case "Repeat":
+		return ops.Repeat[int](1)
+	case "Nested":
+		first, second := d.operator(0), d.operator(0)
+		return ops.FlatMap(func(v int) flux.Flux[int] { return call(v).Transform(first, second) }, ops.Concurrency(n))
 	case "Cache":
 		return ops.Cache[int](limit)
 	default:

@@ -56,6 +56,9 @@ func TestAFailureAfterACancelIsReturnedOnce(t *testing.T) {
 			return flux.Concat(flux.Just(1, 2), c.panicsAfter(0)).Transform(
 				ops.PublishOn[int](scheduler.NewBounded(1)), ops.ConcatMap(func(int) flux.Flux[int] { return flux.Never[int]() }))
 		},
+		"a panic that waits for its rails": func(c testClock) flux.Flux[int] {
+			return flux.Pipe3(c.panicsAfter(0), ops.Parallel[int](2), ops.Rails(ops.DelaySubscription[int](time.Hour)), ops.Sequential)
+		},
 		"a panic that was put off": func(c testClock) flux.Flux[int] {
 			return flux.MergeDelayError(c.panicsAfter(0), flux.Never[int]())
 		},

@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
 )
@@ -23,12 +24,14 @@ type Hub[T any] struct {
 	// cancelled or is about to be given the ending.
 	OnLastLeaving func(e *env.Env, cancelled bool)
 
-	latest  *env.Env      // of the last member to subscribe; it gets the discards if there is no source
-	members list.List     // of *Member[T], oldest first
-	cursor  *list.Element // the member that the next claim begins with; nil means the first
-	claimed []*Member[T]  // who gets the value being delivered
-	over    bool          // Finish has been called with result
-	result  error
+	latest    *env.Env      // of the last member to subscribe; it gets the discards if there is no source
+	members   list.List     // of *Member[T], oldest first
+	cursor    *list.Element // the member that the next claim begins with; nil means the first
+	claimed   []*Member[T]  // who gets the value being delivered
+	over      bool          // Finish has been called with result
+	result    error
+	cancelled atomic.Bool
+	owed      atomic.Int64 // copies of result that are kept for members which had not subscribed
 }
 
 // A Member is a place in a Hub. It counts from Join, and has no demand until
@@ -165,12 +168,12 @@ func (h *Hub[T]) Drop(v T) {
 // Finish implements Stage. A member that subscribes later ends in the same way.
 func (h *Hub[T]) Finish(err error) {
 	h.Lock()
-	members := h.members.Len()
+	copies := max(h.members.Len(), 1)
+	env.CopyError(err, copies-1)
 	ready := h.endLocked(err)
+	h.owed.Store(int64(copies - len(ready)))
 	h.Unlock()
-	if env.CopyError(err, members-1); members == 0 && h.Env != nil {
-		h.Env.DropError(err) // The last member has just left, and has not yet cancelled the source.
-	}
+	h.dropOwed()
 	// This comes first, as the ending of one member may end the pipeline of the last.
 	if len(ready) > 0 && h.OnLastLeaving != nil {
 		h.OnLastLeaving(ready[len(ready)-1].env, false)
@@ -181,6 +184,19 @@ func (h *Hub[T]) Finish(err error) {
 		m.leaveLocked()
 		h.Unlock()
 	})
+}
+
+// Cancel also drops an error that is still kept for a member.
+func (h *Hub[T]) Cancel() {
+	h.cancelled.Store(true)
+	defer h.dropOwed()
+	h.Drain.Cancel()
+}
+
+func (h *Hub[T]) dropOwed() {
+	for h.cancelled.Load() && h.owed.Add(-1) >= 0 {
+		h.Env.DropError(h.result)
+	}
 }
 
 // endLocked removes every member. It returns those that are ready; the rest get the
@@ -215,6 +231,9 @@ func (m *Member[T]) Attach(ctx context.Context, down Subscriber[T]) {
 	late, result := h.over && !m.left, h.result
 	m.drainAndUnlock()
 	if late {
+		if h.owed.Add(-1) < 0 {
+			env.CopyError(result, 1)
+		}
 		Finish(down, result)
 	}
 }
