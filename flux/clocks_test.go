@@ -22,6 +22,7 @@ import (
 	"github.com/sluice/sluice/internal/contract"
 	ops "github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/sink"
 	"github.com/sluice/sluice/virtualtime"
 )
 
@@ -249,7 +250,7 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 		names = append(names, "MergeWith", "Zip")
 	}
 	if d.racing { // These make events fall together by themselves.
-		names = append(names, "GroupBy", "Window", "Parallel", "Repeat", "Nested")
+		names = append(names, "GroupBy", "Window", "Parallel", "Repeat", "Nested", "Hooks", "SubscribeOn", "Sink", "Multicast")
 	}
 	switch name := d.pick(names...); name {
 	case "TryMap":
@@ -305,6 +306,14 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 		return func(f flux.Flux[int]) flux.Flux[int] {
 			return flux.Pipe3(f, ops.Parallel[int](n), ops.Rails(each), ops.Sequential)
 		}
+	case "Hooks":
+		return flux.Compose(ops.DoOnCancel[int](func() { d.work(wait(0)) }), ops.DoFinally[int](func(ops.Ending) { d.work(wait(1)) }))
+	case "SubscribeOn":
+		return ops.SubscribeOn[int](scheduler.NewBounded(2))
+	case "Sink":
+		return ops.MergeWith(d.pushed(sink.NewUnicast[int], wait))
+	case "Multicast":
+		return ops.MergeWith(d.pushed(sink.NewMulticast[int], wait))
 	case "Repeat":
 		return ops.Repeat[int](1)
 	case "Nested":
@@ -321,6 +330,21 @@ func (d *pipelineDraw) operator(depth int) flux.Operator[int, int] {
 		}
 		return func(f flux.Flux[int]) flux.Flux[int] { return flux.Zip(f, other, func(a, b int) int { return a + b }) }
 	}
+}
+
+// pushed is a sink that is fed by a goroutine from outside the pipeline.
+func (d *pipelineDraw) pushed(newSink func(int) *sink.Sink[int], wait func(int) time.Duration) flux.Flux[int] {
+	return flux.Defer(func(context.Context) flux.Flux[int] {
+		s := newSink(4)
+		go func() {
+			defer s.Complete()
+			for v := range 4 {
+				d.block(d.rounded(wait(v)))
+				_ = s.TryEmit(v)
+			}
+		}()
+		return s.Flux()
+	})
 }
 
 // resource puts a Flux inside a Using or a Transaction, one in four of which fails to release.

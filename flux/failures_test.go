@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/contract"
+	"github.com/sluice/sluice/internal/stream"
 	ops "github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -80,6 +81,14 @@ func TestAFailureAfterACancelIsReturnedOnce(t *testing.T) {
 	}
 }
 
+// uncancellable stands for a cancel that is held up on another goroutine.
+type uncancellable struct{ flux.Subscriber[int] }
+
+func (u uncancellable) OnSubscribe(up flux.Subscription) {
+	u.Subscriber.OnSubscribe(stream.Inert{})
+	up.Request(flux.Unbounded)
+}
+
 func TestAPanicThatReachedASubscriberIsNotReportedAgain(t *testing.T) {
 	log := contract.CaptureLog(t)
 	twice := func(op intOperator) intOperator {
@@ -96,6 +105,9 @@ func TestAPanicThatReachedASubscriberIsNotReportedAgain(t *testing.T) {
 			return flux.Pipe2(f, ops.Window[int](5), ops.FlatMap(func(w flux.Flux[int]) flux.Flux[int] { return w }))
 		},
 		"Parallel": func(f flux.Flux[int]) flux.Flux[int] { return ops.Sequential(ops.Parallel[int](3)(f)) },
+		"a call that returns it before being cancelled": ops.MergeWith(flux.New(func(ctx context.Context, down flux.Subscriber[int]) {
+			flux.Go(func(ctx context.Context) (int, error) { return 0, scheduler.Sleep(ctx, time.Hour) }).Attach(ctx, uncancellable{down})
+		})),
 		"a call that returns its context's cause": ops.MergeWith(flux.Go(func(ctx context.Context) (int, error) {
 			return 0, fmt.Errorf("cut short: %w", scheduler.Sleep(ctx, time.Hour))
 		})),

@@ -57,7 +57,7 @@ type lifecycle[R, T any] struct {
 func (l *lifecycle[R, T]) attach(ctx context.Context, down Subscriber[T]) {
 	u := &using[R, T]{lifecycle: l, env: env.Of(ctx), down: down}
 	if !u.env.Scope.Enter() { // It stays inside until the resource has been released.
-		stream.EndEmpty(down, u.env.Cause())
+		stream.EndEmpty(down, context.Canceled)
 		return
 	}
 	u.ctx.Init(u.env.Detached())

@@ -2,6 +2,7 @@ package env
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -62,9 +63,12 @@ func (c *CallContext) Return(err error) (wanted bool) {
 	if endWait != nil {
 		endWait()
 	}
+	if err != nil && errors.Is(err, context.Cause(c)) { // It has not failed anew.
+		CopyError(context.Cause(c), 1)
+	}
 	switch {
 	case !wanted:
-		c.env.dropUnlessCause(c, err)
+		c.env.DropError(err)
 	case err != nil:
 		c.End(nil)
 	case l != nil:

@@ -49,15 +49,11 @@ func CopyError(err error, n int) {
 }
 
 // DropError is called with an ending that has no subscriber left to go to. If it must not
-// go unseen, the terminal returns it, or else it is logged.
-func (e *Env) DropError(err error) { e.dropUnlessCause(e, err) }
-
-// dropUnlessCause ignores the cause of ctx. A function that returns it has not failed anew.
-func (e *Env) dropUnlessCause(ctx context.Context, err error) {
+// go unseen, the terminal returns it, or else it is logged. The cause of the pipeline's
+// context is no failure of this pipeline's.
+func (e *Env) DropError(err error) {
 	eachFailure(err, func(failure error, copies *Copies) {
-		isCause := false
-		eachFailure(context.Cause(ctx), func(_ error, ofCause *Copies) { isCause = isCause || ofCause == copies })
-		if isCause || copies.extra.Add(-1) >= 0 {
+		if errors.Is(context.Cause(e), failure) || copies.extra.Add(-1) >= 0 {
 			return
 		}
 		if copies.extra.Add(1); !e.Pipeline.keepForTerminal(failure) {
