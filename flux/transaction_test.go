@@ -105,6 +105,13 @@ func TestRetryDoesNotRepeatACommitThatATimeoutCutInOn(t *testing.T) {
 		"a backoff":   flux.Compose(timeout, ops.RetryWhen[int](ops.FixedDelay(3, time.Minute))),
 		"two Retries": flux.Compose(timeout, retry, retry),
 		"OnErrorMap":  flux.Compose(timeout, ops.OnErrorMap[int](func(error) error { return errors.New("too slow") }), retry),
+		"a slow OnErrorMap": func(f flux.Flux[int]) flux.Flux[int] {
+			return flux.Defer(func(ctx context.Context) flux.Flux[int] {
+				return f.Transform(timeout, ops.OnErrorMap[int](func(error) error {
+					return errors.Join(scheduler.Sleep(ctx, time.Minute), errBroken)
+				}), retry)
+			})
+		},
 		"FlatMap": func(f flux.Flux[int]) flux.Flux[int] {
 			return flux.Just(1).Transform(ops.FlatMap(func(int) flux.Flux[int] { return f }), timeout, retry)
 		},

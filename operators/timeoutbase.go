@@ -132,6 +132,9 @@ func (w *timeoutBase[T]) expireAndUnlock(cause error, fallback flux.Flux[T]) {
 		e = e.Below()
 	}
 	fallback.Attach(e.Inner(), (*fallbackSubscriber[T])(w))
+	if !w.untilIdle && w.env.HasCommittedDespite(cause) {
+		e.CommittedDespite(cause) // The commit may have come before the stages below had the error.
+	}
 }
 
 // fallbackSubscriber is a timeoutBase in its role as the subscriber to its fallback.

@@ -70,10 +70,9 @@ func (s *segment) failure() error {
 func (e *Env) CommittedDespite(cause error) {
 	for s := e.segment; s != nil; s = s.below {
 		l := s.listeners.get()
+		l.commit.Store(&cause)
 		if caught := l.failure.Load(); caught != nil { // A stage on the way may have changed the error.
 			l.commit.Store(caught)
-		} else {
-			l.commit.Store(&cause)
 		}
 	}
 }
