@@ -69,13 +69,8 @@ func (r *run) callBatch(taken []*handling) {
 			h.announce()
 			events[i] = h.event
 		}
-		err = r.user.callBatch(&call.Context, events)
+		err = r.user.handleBatch(&call.Context, events)
 	}
-}
-
-func (f *functions) callBatch(ctx context.Context, events []*event) (err error) {
-	defer flux.Recover(&err)
-	return f.handleBatch(ctx, events)
 }
 
 func (h *handling) leaveBatch() {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler/internal/clock"
 	"github.com/sluice/sluice/handler/internal/ledger"
 )
@@ -29,12 +28,7 @@ func (h *handling) call() {
 	h.err = errHandleGoexit
 	defer h.conclude(call)
 	h.announce()
-	h.err = r.user.call(&call.Context, h.event)
-}
-
-func (f *functions) call(ctx context.Context, e *event) (err error) {
-	defer flux.Recover(&err)
-	return f.handle(ctx, e)
+	h.err = r.user.handle(&call.Context, h.event)
 }
 
 // prepare reports false if the handler was disabled while the event waited for its first worker.
@@ -127,7 +121,7 @@ func (h *handling) record(call *ledger.Call) {
 	}
 	switch e.Attempts.LastErr = h.err; {
 	case h.err == nil:
-		defer h.group.Release()
+		defer h.release()
 		h.emitted = e
 		r.failures.recovered.Store(true)
 		r.finishAndUnlock(e, result{outcome: Handled})

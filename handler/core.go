@@ -62,11 +62,7 @@ func newCore[E any](cfg *Config[E]) *core {
 		workers:     cfg.Scheduler,
 		rails:       scheduler.NewParallel(),
 	}
-	c.init(cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name), cmp.Or(cfg.Disabling, NewDisablingService()))
-	return c
-}
-
-func (c *core) init(log *slog.Logger, switches *DisablingService) {
+	log := cmp.Or(cfg.Logger, slog.Default()).With("handler", cfg.Name)
 	c.logbook = journal.Logbook{Out: log, Keyed: c.keyed, LogIdentifier: c.user.logIdentifier}
 	if c.workers == nil {
 		c.workers = scheduler.NewBounded(c.props.WorkersPerCore, scheduler.PerCore())
@@ -87,7 +83,8 @@ func (c *core) init(log *slog.Logger, switches *DisablingService) {
 	if c.prioritised {
 		c.props.QueueCap = math.MaxInt // It would keep an urgent event outside, behind the very queue that it should pass.
 	}
-	c.toggle = switches.register(c.name, !c.offByConfig, log)
+	c.toggle = cmp.Or(cfg.Disabling, NewDisablingService()).register(c.name, !c.offByConfig, log)
+	return c
 }
 
 // catchUpKeys is the property of that name, but a handler that its configuration has
@@ -99,7 +96,10 @@ func (c *core) catchUpKeys() int {
 	return c.props.CatchUpKeys
 }
 
-func (c *core) add(r *run) {
+// open starts a run, which stays listed until it has stopped.
+func (c *core) open(ctx context.Context, limitPerPartition int) *run {
+	r := newRun(ctx, c, limitPerPartition)
+	defer r.log.Open()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if pool, ok := c.workers.(*scheduler.Pool); ok {
@@ -109,6 +109,7 @@ func (c *core) add(r *run) {
 	if r.listed = c.runs.PushBack(r); c.runs.Len() == 1 {
 		c.unwatchToggle = c.toggle.onEnable.add(func() { c.recall(true) })
 	}
+	return r
 }
 
 func (c *core) removeLocked(r *run) {
@@ -130,7 +131,12 @@ func (c *core) recall(justEnabled bool) {
 	runs := c.runsLocked()
 	c.mu.Unlock()
 	for _, r := range runs {
-		r.recall(justEnabled)
+		c.mu.Lock()
+		if justEnabled {
+			r.enabledAt = r.clock.Elapsed()
+		}
+		r.ledger.Recall(r.clock.Elapsed(), c.toggle.enabled.Load())
+		r.resumeAndUnlock()
 	}
 }
 

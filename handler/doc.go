@@ -5,7 +5,8 @@
 // and different partitions are handled in parallel, on a pool of workers. Before that,
 // each event is debounced: it waits for a quiet period, and a newer event with the same
 // debounce key that comes meanwhile supersedes it. A call that fails is retried after a
-// backoff, and the handler can be switched off with a [DisablingService].
+// backoff, and the handler can be switched off with a [DisablingService]. If the last
+// event of a key cannot be handled for either reason, it is kept until it can.
 //
 // It is a port of a handler written with Spring and Reactor, which is called the original
 // below. Like that one, it is a single pipeline of operators:
@@ -32,18 +33,18 @@
 //
 // # Guarantees
 //
-//  1. A partition handles one event at a time, through retries, backlog and expiry.
-//     Each debounce key's events run in order. Different keys run in the order that
-//     their quiet periods end, unless a key already has an event waiting.
-//  2. Every accepted event has exactly one [Outcome], and the last event of a key is
+//  1. The last event of every key is handled in the end, or the program is told that it
+//     was not: by its own [Permanent] error, or by [ErrLost] from Shutdown.
+//  2. A partition handles one event at a time, through retries, backlog and expiry, and
+//     each debounce key's events run in order.
+//  3. Every accepted event has exactly one [Outcome], and the last event of a key is
 //     never superseded. A refused event is an error to its caller.
-//  3. A slow or failing partition delays no other while a worker is free and the handler
-//     is below its limits. A backoff holds no worker, and busy workers delay neither
-//     accepting nor debouncing. One stuck partition that keeps getting new debounce keys
-//     can reach MaxPending by itself, unless MaxPendingPerPartition is set.
-//  4. Memory follows live keys: idle partitions and debounce keys are freed. At the
+//  4. A slow or failing partition delays no other while a worker is free, and takes at
+//     most its share of the room. A backoff holds no worker, and busy workers delay
+//     neither accepting nor debouncing.
+//  5. Memory follows live keys: idle partitions and debounce keys are freed. At the
 //     limits the buffer fills, and then Emit waits and TryEmit refuses.
-//  5. No error or panic in a user's function ends the pipeline.
+//  6. No error or panic in a user's function ends the pipeline.
 //
 // # Departures from the original
 //
@@ -65,6 +66,8 @@
 //     the original, a key function that throws ends the flux, which goes on accepting.
 //   - Any number of goroutines may emit at once, and at the limits they wait or are
 //     refused. The original drops events under contention and past its buffer.
+//   - An event whose retries are used up, or whose handler is disabled, is kept. The
+//     original drops it, and never handles a key that does not go quiet.
 //   - Shutdown handles what is pending, where the original loses it.
 //   - A handler that is disabled at start-up is listed and can be enabled, and a
 //     handler's own debounce time is obeyed. The original ignores both.

@@ -56,7 +56,7 @@ func (r *run) end(cause error) {
 	r.gate.StopLocked()
 	abandoned, calls := r.ledger.Abandon(), slices.Clone(r.calls.Running)
 	if r.ledger.Draining() {
-		r.loss = lossOf(r.whileDraining[Failed], r.whileDraining[Skipped], len(abandoned), r.ledger.Pending())
+		r.loss = lossOf(r.whileDraining[Failed], r.whileDraining[Skipped], len(abandoned), r.ledger.InCall())
 	}
 	r.mu.Unlock()
 

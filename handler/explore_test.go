@@ -70,7 +70,7 @@ func TestExploredWorkloadsWithBatchesAndPrioritiesKeepTheGuarantees(t *testing.T
 	})
 }
 
-// checkOutcomes is guarantees 2 and 5.
+// checkOutcomes is guarantees 3 and 6.
 func (w *exploredWorkload) checkOutcomes(stats handler.Stats) {
 	counts := map[handler.Outcome]int64{}
 	var refused int64
@@ -128,7 +128,7 @@ func (w *exploredWorkload) deserves(e *exploredEvent, result handler.Result[*exp
 	}
 }
 
-// checkOrder is guarantee 1, but for overlaps, which handle notices.
+// checkOrder is guarantee 2, but for overlaps, which handle notices.
 func (w *exploredWorkload) checkOrder() {
 	// Only then does a quiet period end DebounceTime after the planned arrival.
 	timed := !w.limited && w.props.MaxWait == math.MaxInt64 && len(w.toggles) == 0 && w.shutdown == 0
@@ -145,7 +145,7 @@ func (w *exploredWorkload) checkOrder() {
 	}
 }
 
-// checkDelays is guarantee 3: below the limits, an event waits only for its quiet
+// checkDelays is guarantee 4: below the limits, an event waits only for its quiet
 // period, for its own partition, and for as long as every worker is in a call.
 func (w *exploredWorkload) checkDelays() {
 	if w.limited || len(w.toggles) > 0 && w.props.CatchUpKeys > 0 {
@@ -174,7 +174,7 @@ func (w *exploredWorkload) checkDelays() {
 	}
 }
 
-// checkMemory is guarantee 4, at this instant.
+// checkMemory is guarantee 5, at this instant.
 func (w *exploredWorkload) checkMemory(stats handler.Stats) {
 	now := w.vt.Elapsed()
 	if w.shutdown > 0 && now >= w.shutdown {

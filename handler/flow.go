@@ -68,14 +68,14 @@ func (r *run) sampleTimeout() flux.Operator[*event, *event] {
 		MaxWait: r.props.maxWait(),
 		Merge:   r.supersede,
 		Arrival: r.arrival,
-		InOrder: true, // Guarantee 1 promises the order, and PublishOn comes next, so nothing below blocks.
+		InOrder: true, // PublishOn comes next, so nothing below blocks.
 	})
 }
 
 // handleIfEnabled emits e if it was handled or skipped, and completes once the
 // partition may go on. It may emit nil otherwise.
 func (r *run) handleIfEnabled(e *event) flux.Flux[*event] {
-	h := &handling{run: r, event: e}
+	h := &handling{run: r, event: e, holds: e.Holds}
 	if instead, ready := h.takeTurn(); !ready {
 		return instead
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/keys"
 	"github.com/sluice/sluice/handler/internal/ledger"
 	"github.com/sluice/sluice/handler/internal/ready"
 	"github.com/sluice/sluice/operators"
@@ -17,9 +18,9 @@ import (
 type handling struct {
 	run          *run
 	event        *event
-	group        interface{ Release() } // to be released as the turn ends
-	attempts     ledger.Attempts        // the event's, if this is its first turn
-	earlierCalls int                    // those of earlier turns
+	holds        ledger.Holds    // A kept event may have others by the time that they are released.
+	attempts     ledger.Attempts // the event's, if this is its first turn
+	earlierCalls int             // those of earlier turns
 
 	line     *ready.Line[*handling] // nil if it waits in the workers' own queue
 	priority int
@@ -32,18 +33,19 @@ type handling struct {
 	emitted *event // the event, once it has been handled or skipped
 }
 
+func (h *handling) release() { keys.Release(h.holds) }
+
 // takeTurn reports whether the event is ready for a worker. If not, it returns what
 // follows instead.
 func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 	r, e := h.run, h.event
-	h.group = e.Group
 	r.mu.Lock()
 	if e.IsMarker() || e.Place == ledger.Finished {
 		r.mu.Unlock()
-		h.group.Release()
+		h.release()
 		return flux.Empty[*event](), false
 	}
-	if e.Group = nil; e.Attempts == nil {
+	if e.Attempts == nil {
 		e.Attempts = &h.attempts
 	}
 	var wait time.Duration
@@ -64,10 +66,9 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 		return instead, true
 	case r.ledger.KeepEarly(e):
 		r.setAsideAndUnlock(e)
-		h.group.Release()
+		h.release()
 		return flux.Empty[*event](), false
 	default: // A handler that is draining keeps nothing, so the event waits where it is.
-		e.Group = h.group
 		r.mu.Unlock()
 		return flux.Defer(func(context.Context) flux.Flux[*event] { return r.handleIfEnabled(e) }).Transform(
 			operators.SubscribeOn[*event](r.dispatch),
@@ -79,7 +80,7 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 // skipOrKeepAndUnlock ends the turn of a pending event, as the handler is disabled.
 func (h *handling) skipOrKeepAndUnlock() {
 	r, e := h.run, h.event
-	defer h.group.Release()
+	defer h.release()
 	askedFor := r.catchUpKeys() == 0 && !e.Failing()
 	if !askedFor && r.ledger.KeepDisabled(e) {
 		r.setAsideAndUnlock(e)

@@ -65,7 +65,7 @@ func (p *Pipeline[E]) CreateFlux(source flux.Flux[E]) flux.Flux[E] {
 	return hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[E] {
 		// The run is a resource so that a terminal, or Retry, waits for its calls and hooks.
 		return flux.Using(
-			func(context.Context) (*run, error) { return newRun(ctx, p.core, 0).open(), nil },
+			func(context.Context) (*run, error) { return p.core.open(ctx, 0), nil },
 			func(r *run) flux.Flux[E] {
 				return flux.Pipe2(r.play(p.wrap(r, source)),
 					operators.PublishOn[*event](scheduler.NewBounded(1)), // No worker waits for the subscriber.
@@ -108,4 +108,21 @@ func (p *Pipeline[E]) Debounce(source flux.Flux[E]) flux.Flux[E] {
 		r := newRun(ctx, p.core, 0)
 		return flux.Pipe2(p.wrap(r, source), r.debounceByKey(), operators.Map(unwrap[E]))
 	}))
+}
+
+// hideOurTypes keeps what our stages carry from a user's discard hook, which may take
+// values of any type. Other types still reach it, from the source or from a pipeline
+// that Handle starts.
+func hideOurTypes[T any](stages flux.Flux[T]) flux.Flux[T] {
+	return stages.Transform(
+		withContext[T](flux.WithoutDiscard[*event]),
+		withContext[T](flux.WithoutDiscard[keys.Group]),
+	)
+}
+
+// withContext changes the context of the stages above it.
+func withContext[T any](change func(context.Context) context.Context) flux.Operator[T, T] {
+	return func(source flux.Flux[T]) flux.Flux[T] {
+		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { source.Attach(change(ctx), down) })
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/handler/internal/keys"
 	"github.com/sluice/sluice/handler/internal/ledger"
 )
 
@@ -50,15 +51,15 @@ func (r *run) reportedAndUnlock(events ...*event) {
 // goroutine, since this one delivers the events of every key.
 func (r *run) supersede(old, next *event) *event {
 	if next.IsMarker() {
-		next.Group.Release()
+		keys.Release(next.Holds)
 		return old
 	}
-	group := old.Group
+	holds := old.Holds
 	r.mu.Lock()
 	reuse := r.ledger.Supersede(old, next) && r.user.onOutcome == nil && old.Reusable()
 	r.gate.LeftLocked(next.Keys)
 	r.resumeAndUnlock()
-	if group.Release(); reuse {
+	if keys.Release(holds); reuse {
 		r.recycle(old)
 	}
 	return next

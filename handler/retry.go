@@ -98,7 +98,7 @@ func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux
 // giveUp follows the last attempt, and keeps the event for a revisit if it can.
 func (h *handling) giveUp(failure Failure, err error) {
 	r, e := h.run, h.event
-	defer h.group.Release()
+	defer h.release()
 	revisit := r.props.RevisitAfter > 0 && !isPermanent(failure.Err)
 	wait, _ := askedWait(failure.Err)
 	r.mu.Lock()

@@ -65,19 +65,12 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 	})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
 	r.hooks = hooks{ctx, &c.user, &r.log}
-	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Log: &r.log}
+	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Depth: 1, Log: &r.log}
 	r.revisits = c.revisitQueue.NewLine(r.values)
 	if c.readyQueue != nil {
 		r.line = c.readyQueue.NewLine(r.values)
 	}
 	r.alarm = r.clock.NewAlarm(r.ring)
-	return r
-}
-
-// open lists the run in its core, until it has ended.
-func (r *run) open() *run {
-	r.core.add(r)
-	r.log.Open()
 	return r
 }
 
@@ -141,17 +134,6 @@ func (r *run) ring() {
 		r.log.About(call.Event, slog.LevelWarn, "call is still running",
 			slog.Int("attempt", call.Attempt), slog.Duration("running", r.clock.Elapsed()-call.Started))
 	}
-}
-
-// recall sends back the kept events.
-func (r *run) recall(justEnabled bool) {
-	r.mu.Lock()
-	now := r.clock.Elapsed()
-	if justEnabled {
-		r.enabledAt = now
-	}
-	r.ledger.Recall(now, r.toggle.enabled.Load())
-	r.resumeAndUnlock()
 }
 
 // arrival is when the quiet period of e starts, where the zero time is now.

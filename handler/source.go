@@ -19,7 +19,7 @@ type insideKey struct{ handler *core }
 
 func startEmitSource(ctx context.Context, c *core) (s emitSource) {
 	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
-		s.run = newRun(ctx, c, c.props.maxPendingPerPartition()).open()
+		s.run = c.open(ctx, c.props.maxPendingPerPartition())
 		return s.run.stages(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
 			s.run.gate.Open(nil, down)
 		}))
@@ -167,7 +167,6 @@ func (s *fluxSource) OnError(err error) {
 	r := s.run
 	r.mu.Lock()
 	s.err = err
-	r.gate.ForgetSourceLocked()
 	r.drainAndUnlock(false)
 }
 

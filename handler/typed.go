@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/handler/internal/keys"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -26,15 +27,11 @@ type functions struct {
 }
 
 func (c *Config[E]) functions() functions {
-	f := functions{
-		handle: func(ctx context.Context, e *event) error { return c.Handle(ctx, *valueOf[E](e)) },
-		clear:  func(e *event) { *valueOf[E](e) = *new(E) },
-	}
+	f := functions{handle: c.handle, clear: func(e *event) { *valueOf[E](e) = *new(E) }}
 	if c.HandleBatch != nil {
 		f.handleBatch = c.handleBatch
 	}
 	if c.Context != nil {
-		f.handle = c.handleInContext
 		f.clear = func(e *event) { *e.Value.(*valueWithContext[E]) = valueWithContext[E]{} }
 	}
 	if c.OnOutcome != nil {
@@ -49,15 +46,18 @@ func (c *Config[E]) functions() functions {
 	return f
 }
 
-func (c *Config[E]) handleInContext(ctx context.Context, e *event) error {
-	v := e.Value.(*valueWithContext[E])
-	if ctx = c.Context(ctx, context.WithoutCancel(v.emitted)); ctx == nil {
-		return errors.New("Config.Context returned nil")
+func (c *Config[E]) handle(ctx context.Context, e *event) (err error) {
+	defer flux.Recover(&err)
+	if c.Context != nil {
+		if ctx = c.Context(ctx, context.WithoutCancel(e.Value.(*valueWithContext[E]).emitted)); ctx == nil {
+			return errors.New("Config.Context returned nil")
+		}
 	}
-	return c.Handle(ctx, v.value)
+	return c.Handle(ctx, *valueOf[E](e))
 }
 
-func (c *Config[E]) handleBatch(ctx context.Context, events []*event) error {
+func (c *Config[E]) handleBatch(ctx context.Context, events []*event) (err error) {
+	defer flux.Recover(&err)
 	values := make([]E, len(events))
 	for i, e := range events {
 		values[i] = *valueOf[E](e)
@@ -150,6 +150,6 @@ func (p *Pipeline[E]) wrap(r *run, source flux.Flux[E]) flux.Flux[*event] {
 
 // unwrap ends the journey of an event that the ledger does not follow.
 func unwrap[E any](e *event) E {
-	e.Group.Release()
+	keys.Release(e.Holds)
 	return *valueOf[E](e)
 }

@@ -38,7 +38,7 @@ type Config struct {
 type Gate struct {
 	Config
 	turn   turn              // needs no lock
-	source flux.Subscription // nil if events come from Emit, or once the source has ended
+	source flux.Subscription // nil if events come from Emit, or once it has been cancelled
 	down   flux.Subscriber[*ledger.Event]
 	demand int64
 
@@ -226,9 +226,6 @@ func (g *Gate) StopLocked() {
 	g.CloseLocked()
 	g.stopped = true
 }
-
-// ForgetSourceLocked follows the end of the source.
-func (g *Gate) ForgetSourceLocked() { g.source = nil }
 
 // Request implements flux.Subscription.
 func (g *Gate) Request(n int64) {

@@ -4,6 +4,7 @@ package keys
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
@@ -17,13 +18,14 @@ type Group = operators.Grouped[string, *ledger.Event]
 
 // A Kind is what all the partitions of a run share, or all its debounce keys.
 type Kind struct {
-	Name string
-	Log  *journal.Journal
-	Live atomic.Int64 // how many groups are in memory
+	Name  string
+	Depth int // 0 for partitions, and 1 for the debounce keys in them
+	Log   *journal.Journal
+	Live  atomic.Int64 // how many groups are in memory
 }
 
 // Hold makes each event of group hold it open, so that it does not time out, until
-// the event's Group is released.
+// [Release] is called with the event's Holds.
 func (k *Kind) Hold(group Group) flux.Operator[*ledger.Event, *ledger.Event] {
 	return func(events flux.Flux[*ledger.Event]) flux.Flux[*ledger.Event] {
 		return flux.New(func(ctx context.Context, down flux.Subscriber[*ledger.Event]) {
@@ -37,7 +39,6 @@ type stage struct {
 	kind  *Kind
 	group Group
 	down  flux.Subscriber[*ledger.Event]
-	outer *stage // a debounce key's partition
 }
 
 func (s *stage) OnSubscribe(up flux.Subscription) {
@@ -47,10 +48,7 @@ func (s *stage) OnSubscribe(up flux.Subscription) {
 
 func (s *stage) OnNext(e *ledger.Event) {
 	s.group.Hold()
-	if outer, _ := e.Group.(*stage); s.outer != outer { // It is set once, before any Release reads it.
-		s.outer = outer
-	}
-	e.Group = s
+	e.Holds[s.kind.Depth] = s.group
 	s.down.OnNext(e)
 }
 
@@ -72,8 +70,10 @@ func (s *stage) count(verb string, change int64) {
 }
 
 // Release undoes the holds of one event.
-func (s *stage) Release() {
-	for ; s != nil; s = s.outer {
-		s.group.Release()
+func Release(holds ledger.Holds) {
+	for _, group := range slices.Backward(holds[:]) {
+		if group != (Group{}) {
+			group.Release()
+		}
 	}
 }

@@ -4,10 +4,14 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/handler/internal/container"
+	"github.com/sluice/sluice/operators"
 )
 
 // Keys are the two keys of an event.
 type Keys struct{ Partition, Debounce string }
+
+// Holds are the groups that an event keeps open: its partition, and its debounce key.
+type Holds [2]operators.Grouped[string, *Event]
 
 // An Event is a user's event on its way through the pipeline. Its times count from the
 // start of its run.
@@ -15,7 +19,7 @@ type Event struct {
 	Value   any // a pointer to the user's event
 	Keys    Keys
 	Emitted time.Duration
-	Group   interface{ Release() } // the innermost that it is in
+	Holds   Holds
 
 	// These change only under the run's lock.
 	Priority   int
@@ -100,3 +104,15 @@ type Attempts struct {
 func (a *Attempts) Before(other *Attempts) bool {
 	return a.due < other.due || a.due == other.due && a.event.number < other.event.number
 }
+
+// An Outcome is a handler.Outcome.
+type Outcome uint8
+
+// The outcomes have the values that they have in package handler.
+const (
+	Handled Outcome = iota + 1
+	Superseded
+	Skipped
+	Failed
+	Abandoned
+)

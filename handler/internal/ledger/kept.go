@@ -13,7 +13,6 @@ import (
 // keeping is the state of the kept events. Only the latest event of a key is ever kept,
 // so one that is sent back cannot overtake a newer one.
 type keeping struct {
-	kept     int // events in that place
 	failing  int // events that are Failing, kept or being revisited
 	paused   int // kept events that are not Failing, and wait only to be enabled
 	reserved int // keys that count against CatchUpKeys
@@ -30,11 +29,11 @@ type keeping struct {
 // revisited included, and how many only because the handler is disabled.
 func (l *Ledger) KeptCounts() (failed, disabled int) { return l.failing, l.paused }
 
-func (l *Ledger) keepsAny() bool { return l.kept+l.failing > 0 }
+func (l *Ledger) keepsAny() bool { return l.in[Kept]+l.failing > 0 }
 
 // KeptFor returns the kept event that has these keys, or nil.
 func (l *Ledger) KeptFor(keys Keys) *Event {
-	if l.kept == 0 {
+	if l.in[Kept] == 0 {
 		return nil
 	}
 	if e := l.index.latest.Get(keys); e != nil && e.Place == Kept {
@@ -160,7 +159,7 @@ func (l *Ledger) reschedule(p *partition) {
 // Recall sends back the events that wait to be enabled, and makes the others due as soon
 // as RetryAfter allows. It does nothing for a disabled handler, unless that is draining.
 func (l *Ledger) Recall(now time.Duration, enabled bool) {
-	if l.kept == 0 || !enabled && !l.draining {
+	if l.in[Kept] == 0 || !enabled && !l.draining {
 		return
 	}
 	var paused []*Event

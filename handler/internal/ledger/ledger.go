@@ -21,6 +21,12 @@ type Settings struct {
 	Seed    uint64 // for the jitter of revisits
 }
 
+// Counts are the totals of all the ledgers that share them.
+type Counts struct {
+	Accepted int64
+	Outcomes [Abandoned + 1]int64
+}
+
 // A Ledger follows each event of a run from its acceptance until its outcome has been
 // reported. An outcome is given only by taking an event off the pending list, so each
 // gets exactly one, wherever it is when the run ends.
@@ -29,6 +35,7 @@ type Ledger struct {
 	counts   *Counts
 	pending  pendingEvents
 	accepted uint64
+	in       [Finished + 1]int // how many events are in each place, from AwaitingWorker to Kept
 
 	queued  container.Queue[*Event] // for the pipeline, with the buffered ones at the end
 	express container.Queue[*Event] // for the pipeline too, whatever the limits say
@@ -75,13 +82,8 @@ func (l *Ledger) Accept(e *Event) {
 	l.Admit()
 }
 
-// Pending counts the accepted events that have no outcome.
-func (l *Ledger) Pending() (n int) {
-	for range l.pending.all() {
-		n++
-	}
-	return n
-}
+// InCall is how many events are in that place.
+func (l *Ledger) InCall() int { return l.in[InCall] }
 
 // Queued is how many events have not been passed to the pipeline.
 func (l *Ledger) Queued() int { return l.queued.Len() + l.express.Len() }
@@ -107,18 +109,9 @@ func (l *Ledger) Next() *Event {
 
 // Move changes the place of a pending event.
 func (l *Ledger) Move(e *Event, to Place) {
-	l.countIn(e.Place, -1)
-	l.countIn(to, +1)
+	l.in[e.Place]--
+	l.in[to]++
 	e.Place = to
-}
-
-func (l *Ledger) countIn(place Place, change int) {
-	switch place {
-	case AwaitingWorker:
-		l.awaitingWorker += change
-	case Kept:
-		l.kept += change
-	}
 }
 
 func isPending(e *Event) bool { return e.Place != Unaccepted && e.Place != Finished }
@@ -168,7 +161,7 @@ func (l *Ledger) Supersede(old, next *Event) bool {
 // will enter, and then a marker is sent to end each of them.
 func (l *Ledger) Drain(now time.Duration, enabled, stillAccepting bool) {
 	l.draining, l.buffered = true, 0
-	if !l.hurried && (stillAccepting || l.kept > 0) {
+	if !l.hurried && (stillAccepting || l.in[Kept] > 0) {
 		l.hurried = true
 		for e := range l.pending.all() {
 			if e.Place == InPipeline && e.Attempts == nil {
@@ -183,7 +176,7 @@ func (l *Ledger) Drain(now time.Duration, enabled, stillAccepting bool) {
 func (l *Ledger) Draining() bool { return l.draining }
 
 // AllEntered reports whether every pending event is in the pipeline.
-func (l *Ledger) AllEntered() bool { return l.Queued() == 0 && l.kept == 0 }
+func (l *Ledger) AllEntered() bool { return l.Queued() == 0 && l.in[Kept] == 0 }
 
 // Abandon finishes every event that is not in a call, and returns them.
 func (l *Ledger) Abandon() (abandoned []*Event) {

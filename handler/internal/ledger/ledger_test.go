@@ -54,7 +54,7 @@ func TestEntryIsGrantedOnlyOnceTheLastGrantIsUsedUp(t *testing.T) {
 	assert.Equal(t, largestGrant, l.Grant())
 	assert.Zero(t, l.Grant())
 	l = newLedger(nil)
-	l.awaitingWorker = l.QueueCap
+	l.in[AwaitingWorker] = l.QueueCap
 	assert.Zero(t, l.Grant())
 }
 
@@ -138,7 +138,7 @@ func TestAbandoningGivesOneOutcomeAndLeavesRunningCallsAlone(t *testing.T) {
 	assert.False(t, l.Finish(waiting, Handled))
 	assert.True(t, l.Finish(running, Handled))
 	assert.Equal(t, Counts{4, [...]int64{Handled: 1, Abandoned: 3}}, *l.counts)
-	assert.Zero(t, l.occupied+l.awaitingWorker+l.kept+l.paused+l.reserved)
+	assert.Zero(t, l.occupied+l.in[AwaitingWorker]+l.in[Kept]+l.paused+l.reserved)
 }
 
 func TestARoundWaitsOnlyForWhatCameBeforeIt(t *testing.T) {

@@ -9,10 +9,9 @@ const largestGrant = 64
 // several events at a time, since a Flux has to be asked for events before they come. An
 // accepted event that finds no entry granted is buffered.
 type limits struct {
-	occupied       int // pending events, and superseded ones that wait to be reported
-	buffered       int // those that have not been admitted to the pipeline
-	awaitingWorker int // those that wait for a worker, one at most in a partition
-	granted        int // entries that are still unused
+	occupied int // pending events, and superseded ones that wait to be reported
+	buffered int // those that have not been admitted to the pipeline
+	granted  int // entries that are still unused
 
 	// buckets counts pending events by a hash of the partition key. That is far cheaper
 	// than a map, and nearly always shows that a partition is below its limit.
@@ -22,7 +21,7 @@ type limits struct {
 
 // Grant returns how many more events may enter. It is 0 until the last grant is used up.
 func (l *Ledger) Grant() int {
-	if l.granted > 0 || l.awaitingWorker >= l.QueueCap {
+	if l.granted > 0 || l.in[AwaitingWorker] >= l.QueueCap {
 		return 0
 	}
 	// What is granted still comes in after QueueCap is reached, so it is kept small beside it.
