@@ -18,7 +18,7 @@ import (
 type handling struct {
 	run          *run
 	event        *event
-	holds        ledger.Holds    // A kept event may have others by the time that they are released.
+	holds        ledger.Holds    // taken from the event, which may be kept and enter again
 	attempts     ledger.Attempts // the event's, if this is its first turn
 	earlierCalls int             // those of earlier turns
 
@@ -45,7 +45,7 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 		h.release()
 		return flux.Empty[*event](), false
 	}
-	if e.Attempts == nil {
+	if e.Holds = (ledger.Holds{}); e.Attempts == nil {
 		e.Attempts = &h.attempts
 	}
 	var wait time.Duration
@@ -69,6 +69,7 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 		h.release()
 		return flux.Empty[*event](), false
 	default: // A handler that is draining keeps nothing, so the event waits where it is.
+		e.Holds = h.holds
 		r.mu.Unlock()
 		return flux.Defer(func(context.Context) flux.Flux[*event] { return r.handleIfEnabled(e) }).Transform(
 			operators.SubscribeOn[*event](r.dispatch),

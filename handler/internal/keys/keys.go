@@ -4,7 +4,6 @@ package keys
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
@@ -71,7 +70,7 @@ func (s *stage) count(verb string, change int64) {
 
 // Release undoes the holds of one event.
 func Release(holds ledger.Holds) {
-	for _, group := range slices.Backward(holds[:]) {
+	for _, group := range holds {
 		if group != (Group{}) {
 			group.Release()
 		}

@@ -74,7 +74,7 @@ func (l *Ledger) KeepDisabled(e *Event) bool {
 		l.reserved++
 	}
 	l.paused++
-	l.Move(e, Kept)
+	l.keep(e)
 	return true
 }
 
@@ -116,13 +116,21 @@ func (l *Ledger) keepUntil(e *Event, due time.Duration) bool {
 		return superseded
 	}
 	l.stopKeeping(e)
+	l.keep(e)
 	a, p := e.Attempts, l.index.partitions.Get(e.Keys.Partition)
-	a.event, a.due, a.failing = e, due, true
+	a.due, a.failing = due, true
 	l.failing++
-	l.Move(e, Kept)
 	p.revisits.Put(a)
 	l.reschedule(p)
 	return true
+}
+
+func (l *Ledger) keep(e *Event) {
+	if e.Attempts.event == nil { // They are part of its first turn, which must not stay in memory.
+		own := *e.Attempts
+		own.event, e.Attempts = e, &own
+	}
+	l.Move(e, Kept)
 }
 
 // stopKeeping takes e out of all the counts and orders of kept events.
