@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sluice/sluice/handler"
-	"github.com/sluice/sluice/scheduler"
-	"github.com/sluice/sluice/virtualtime"
 )
 
 const (
@@ -44,10 +43,10 @@ func backlogSection() Section {
 				Targets:    []Target{{About: "a median delay of at most one call", Metric: DelayP50, Limit: float64(callTime)}},
 			},
 			{
-				Name: "backlog-outage", Size: 100_000, Every: 5,
-				About: "every call for those keys fails for an hour of virtual time, so they are kept and revisited. " +
+				Name: "backlog-outage", Size: 100_000, Every: 5, Extra: true,
+				About: "every call for those keys fails for an hour on the clock of a synctest bubble, so they are kept and revisited. " +
 					"Memory is read every ten minutes, and the delay is that of a healthy key each minute",
-				Contenders: []Contender{{Name: Sluice, Run: func(t Trial) (Figures, error) { return surviveOutage(t.Size) }}},
+				Contenders: []Contender{{Name: Sluice, Run: surviveOutage}},
 				Targets: []Target{
 					{About: "at most 5% more memory as the hour goes on", Metric: Growth, Limit: 5},
 					{About: "at most 1,100 B per kept key", Metric: KeyBytes, Limit: 1100},
@@ -140,23 +139,20 @@ func delayFigures(delays []time.Duration) Figures {
 	return Figures{DelayP50: float64(delays[len(delays)/2]), DelayP99: float64(delays[len(delays)*99/100])}
 }
 
-func surviveOutage(keys int) (figures Figures, err error) {
-	virtualtime.Simulate(func(ctx context.Context, vt *virtualtime.Scheduler) {
-		figures, err = playOutage(ctx, vt, keys)
-	}, virtualtime.TaskBudget(math.MaxInt))
+func surviveOutage(t Trial) (figures Figures, err error) {
+	synctest.Test(t.T, func(*testing.T) { figures, err = playOutage(t.Size) })
 	return figures, err
 }
 
-func playOutage(ctx context.Context, vt *virtualtime.Scheduler, keys int) (Figures, error) {
+func playOutage(keys int) (figures Figures, err error) {
 	const debounce = 2 * time.Second
-	cfg, events, errDown := backlogConfig(debounce), newEvents(keys, 0), errors.New("down")
-	var due time.Duration
-	var delays []time.Duration
-	cfg.Handle = func(ctx context.Context, e event) error {
+	ctx, cfg, events, errDown := context.Background(), backlogConfig(debounce), newEvents(keys, 0), errors.New("down")
+	start, began := time.Now(), make(chan time.Time, 1)
+	cfg.Handle = func(_ context.Context, e event) error {
 		if e.Key == urgentKey {
-			delays = append(delays, vt.Elapsed()-due)
-		} else if vt.Elapsed() < time.Hour {
-			return errors.Join(errDown, scheduler.Sleep(ctx, callTime))
+			began <- time.Now()
+		} else if time.Sleep(callTime); time.Since(start) < time.Hour {
+			return errDown
 		}
 		return nil
 	}
@@ -164,28 +160,32 @@ func playOutage(ctx context.Context, vt *virtualtime.Scheduler, keys int) (Figur
 	if err != nil {
 		return nil, err
 	}
+	defer func() { err = errors.Join(err, shutDown(ctx, h)) }()
 	empty := heapBytes()
 	if err := emitAll(ctx, h, events); err != nil {
 		return nil, err
 	}
 	var weights []float64
-	for vt.Advance(10 * time.Minute); vt.Elapsed() < time.Hour; vt.Advance(time.Minute) {
+	var delays []time.Duration
+	for minute := 10; minute < 60; minute++ {
+		time.Sleep(time.Until(start.Add(time.Duration(minute) * time.Minute)))
 		if kept := h.Stats().KeptFailed; kept != int64(keys) {
-			return nil, fmt.Errorf("after %v, %d of %d keys are kept", vt.Elapsed(), kept, keys)
+			return nil, fmt.Errorf("after %d minutes, %d of %d keys are kept", minute, kept, keys)
 		}
-		if vt.Elapsed()%(10*time.Minute) == 0 {
+		if minute%10 == 0 {
 			weights = append(weights, heapBytes()-empty)
 		}
-		due = vt.Elapsed() + debounce
+		due := time.Now().Add(debounce)
 		if err := h.Emit(ctx, event{Key: urgentKey, P: "healthy"}); err != nil {
 			return nil, err
 		}
+		delays = append(delays, (<-began).Sub(due))
 	}
-	if vt.Advance(10 * time.Minute); h.Stats().Pending > 0 {
-		return nil, fmt.Errorf("ten minutes after the outage, some keys are still pending: %+v", h.Stats())
+	if time.Sleep(10 * time.Minute); h.Stats().Pending > 0 {
+		return nil, fmt.Errorf("the outage is long over, but some keys are still pending: %+v", h.Stats())
 	}
 	runtime.KeepAlive(events)
-	figures := delayFigures(delays)
+	figures = delayFigures(delays)
 	figures[KeyBytes], figures[Growth] = slices.Max(weights)/float64(keys), 100*(slices.Max(weights)/weights[0]-1)
-	return figures, shutDown(ctx, h)
+	return figures, nil
 }

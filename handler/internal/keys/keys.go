@@ -70,9 +70,9 @@ func (s *stage) count(verb string, change int64) {
 
 // Release undoes the holds of one event.
 func Release(holds ledger.Holds) {
-	for _, group := range holds {
-		if group != (Group{}) {
-			group.Release()
+	for depth := len(holds) - 1; depth >= 0; depth-- { // A debounce key goes before its partition.
+		if holds[depth] != (Group{}) {
+			holds[depth].Release()
 		}
 	}
 }
