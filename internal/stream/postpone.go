@@ -28,15 +28,18 @@ func (p *Postponed) add(err error) {
 	}
 }
 
-// take returns nil, the only error as it came, or all the errors joined. Any later one is dropped.
-func (p *Postponed) take() error {
+// take calls fn, the first time only, with nil, the only error as it came, or all the errors
+// joined. Any later one is dropped.
+func (p *Postponed) take(fn func(error)) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	errs := p.errs
-	if p.errs, p.taken = nil, true; len(errs) == 1 {
-		return errs[0]
+	errs, again := p.errs, p.taken
+	p.errs, p.taken = nil, true
+	p.mu.Unlock()
+	if len(errs) == 1 {
+		fn(errs[0])
+	} else if !again {
+		fn(errors.Join(errs...))
 	}
-	return errors.Join(errs...)
 }
 
 // Postpone returns down, changed so that an error goes to p and down sees completion.
@@ -54,7 +57,7 @@ func (p *postpone[T]) OnError(err error) {
 
 // Reraise returns down, changed so that it gets the errors of p in place of completion.
 func Reraise[T any](p *Postponed, down Subscriber[T]) Subscriber[T] {
-	return &reraise[T]{WithCleanup(func() { p.Env.DropError(p.take()) }, down), p}
+	return &reraise[T]{WithCleanup(func() { p.take(p.Env.DropError) }, down), p}
 }
 
 type reraise[T any] struct {
@@ -67,4 +70,4 @@ func (r *reraise[T]) OnError(err error) {
 	r.OnComplete()
 }
 
-func (r *reraise[T]) OnComplete() { Finish(r.Subscriber, r.errs.take()) }
+func (r *reraise[T]) OnComplete() { r.errs.take(func(err error) { Finish(r.Subscriber, err) }) }
