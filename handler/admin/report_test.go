@@ -157,7 +157,7 @@ func TestAStoppedHandlerIsNotShownAsEnabled(t *testing.T) {
 
 func TestEventsAndErrorsStayTextOfBoundedLength(t *testing.T) {
 	const markup = `<img src=x onerror="alert(1)">`
-	long := markup + "\xff" + strings.Repeat("注", 1<<20)
+	long := markup + "\xff" + strings.Repeat("注", 1<<16)
 	list, page := show(t, fake{name: "a", stats: handler.Stats{KeptFailed: 1}, status: handler.Status{
 		State: handler.Running, Lag: time.Hour, LagEvent: markup, MaxAllowedLag: time.Second,
 		KeptErr: errors.New(long), LastRefusal: handler.Failure{Err: errors.New(long)},
