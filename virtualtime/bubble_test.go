@@ -36,6 +36,15 @@ func TestThereIsOneClock(t *testing.T) {
 	})
 }
 
+func TestATaskThatWaitsIsNotTakenForTheTest(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		require.NoError(t, vt.Schedule(ctx, func(ctx context.Context) { assert.NoError(t, scheduler.Sleep(ctx, time.Hour)) }))
+		time.Sleep(time.Minute)
+		vt.Advance(day)
+		assert.Equal(t, day+time.Minute, vt.Elapsed())
+	})
+}
+
 func TestAdvanceWaitsForTheUsersGoroutines(t *testing.T) {
 	virtualtime.Run(t, func(_ context.Context, vt *virtualtime.Scheduler) {
 		var steps atomic.Int32

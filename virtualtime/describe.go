@@ -43,8 +43,9 @@ func (s *Scheduler) describePending() string {
 		}
 		return fmt.Sprintf("pending: %s, due in %v", describe(t.Task), t.Due()-s.Elapsed())
 	})
-	blocked := slices.SortedFunc(maps.Keys(s.workers), func(a, b *worker) int { return cmp.Compare(a.number, b.number) })
-	text += listSome(blocked, "other blocked tasks", func(w *worker) string { return "blocked: " + describe(w.task) })
+	text += listSome(slices.Sorted(maps.Keys(s.running)), "other blocked tasks", func(number uint64) string {
+		return "blocked: " + describe(s.running[number])
+	})
 	if queued := s.queuedLocked(); queued > 0 {
 		text += fmt.Sprintf("\n\ttasks waiting for a worker: %d", queued)
 	}

@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 
@@ -11,11 +12,12 @@ import (
 var errWaitInProgress = errors.New("virtualtime: the test called synctest.Wait, which Sluice uses itself " +
 	"and Go allows to one goroutine at a time; call Scheduler.Advance(0) in its place")
 
-// A driver is the goroutine that starts the tasks. It waits until every other goroutine is
-// blocked, and then gives the next task to a worker. So a task may block on anything, and
-// tasks run whatever the test's goroutine is waiting for.
+// A driver starts the tasks. It has no goroutine of its own: news or its alarm starts one,
+// which waits until every other is blocked, chooses the next task, and runs that itself. So a
+// task may block on anything, and tasks run whatever the test's goroutine is waiting for.
 type driver struct {
 	*Scheduler
+	news  atomic.Int64  // whoever raises it from 0 starts a step, and the fields below are then that step's
 	end   time.Duration // no later time fits in the bubble's clock
 	alarm *time.Timer
 	// ambient is the goal while the test's goroutine has none, as in a receive or time.Sleep.
@@ -26,7 +28,12 @@ type driver struct {
 }
 
 func newDriver(s *Scheduler) *driver {
-	d := &driver{Scheduler: s, end: endOfClock().Sub(s.start), alarm: time.NewTimer(0)}
+	d := &driver{Scheduler: s, end: endOfClock().Sub(s.start)}
+	d.alarm = time.AfterFunc(env.Never, func() {
+		if d.news.Add(1) == 1 {
+			d.run()
+		}
+	})
 	d.resetAmbient()
 	return d
 }
@@ -36,53 +43,77 @@ func (d *driver) resetAmbient() {
 }
 
 func (d *driver) run() {
-	catchExit(func() {
-		for d.step() {
-		}
-		d.alarm.Stop()
-		d.dismissSpare()
-		close(d.stopped)
-	}, func(e *exit) { // A goal's condition calls the test's functions.
-		d.exit.CompareAndSwap(nil, e)
-		d.finishGoal()
-		go d.run()
-	})
-}
-
-// step starts one task, finishes the goal, or waits for something to do. It reports
-// whether the driver should go on.
-func (d *driver) step() bool {
 	if !waitForOthers() {
 		d.fail(errWaitInProgress)
 	}
-	select {
-	case <-d.wake:
-	default:
+	if d.whyHalted() != nil { // The news is left unread, so no step follows.
+		d.alarm.Stop()
+		close(d.stopped)
+		return
 	}
+	var task env.Task
+	catchExit(func() {
+		defer d.endStep(d.news.Load())
+		task = d.step()
+	}, func(e *exit) { // A goal's condition calls the test's functions.
+		d.exit.CompareAndSwap(nil, e)
+		d.notify()
+	})
+	if task != nil {
+		d.runTask(task)
+	}
+}
+
+// endStep starts another if there has been news since it began.
+func (d *driver) endStep(read int64) {
+	if d.news.Add(-read) > 0 {
+		go d.run()
+	}
+}
+
+// runTask lists task as running until it has returned.
+func (d *driver) runTask(task env.Task) {
 	d.mu.Lock()
-	halted, closing := d.haltedBy != nil, d.closing
+	d.started++
+	number := d.started
+	d.running[number] = task
 	d.mu.Unlock()
-	if halted {
-		return false
-	}
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if delete(d.running, number); d.closing || d.afterScripts { // Only then does a goal wait for a task to end.
+			d.notify()
+		}
+	}()
+	catchExit(task.Run, func(e *exit) {
+		d.exit.CompareAndSwap(nil, e)
+		if d.notify(); d.cancelRun != nil { // The test's goroutine may be blocked where the exit cannot reach it.
+			d.cancelRun()
+		}
+	})
+}
+
+// step returns the next task, if one is due. Either it sets the alarm, or it asks for another step.
+func (d *driver) step() env.Task {
 	g, now := d.goal.Load(), d.Elapsed()
 	if g == nil {
 		g = d.ambient
-	} else if d.exit.Load() != nil && !closing {
+	} else if d.exit.Load() != nil && !d.closing {
 		d.finishGoal()
-		return true
+		return nil
 	}
 	if g.reached = g.reached || g.met != nil && g.met(); g.reached {
 		g.until = now
 	}
-	started, last := d.startNext(g, now)
+	task, last := d.next(g, now)
 	if progress := d.progress.Load(); progress != d.seen {
 		d.seen, d.idleSince = progress, now
 	}
 	switch {
 	case last && now < g.until: // The clock cannot move until the task blocks, so there is no need to wait for that.
 		d.idle(g, now)
-	case started:
+	case task != nil:
+		d.notify()
 	case g.exhausted:
 		if !d.giveUp(g) {
 			d.fail(d.stuck(g))
@@ -92,7 +123,7 @@ func (d *driver) step() bool {
 	default:
 		d.idle(g, now)
 	}
-	return true
+	return task
 }
 
 // waitForOthers waits until every other goroutine in the bubble is blocked. It reports false
@@ -103,22 +134,22 @@ func waitForOthers() (ok bool) {
 	return true
 }
 
-// startNext starts nothing if no task is due, or if g has no budget left for it. It also
-// reports whether the task may be the last of this instant.
-func (d *driver) startNext(g *goal, now time.Duration) (started, last bool) {
+// next takes the task to run. It returns nil if none is due, or if g has no budget left for it.
+// It also reports whether the task may be the last of this instant.
+func (d *driver) next(g *goal, now time.Duration) (task env.Task, last bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.queueEndedWaitsLocked()
 	t := d.heap.First(now)
 	if t == nil {
 		d.trace.settle(now)
-		return false, false
+		return nil, false
 	}
 	if now > g.instant && g.met == nil {
 		g.instant, g.spent = now, 0
 	}
 	if g.exhausted = g.spent >= g.budget; g.exhausted {
-		return false, false
+		return nil, false
 	}
 	g.spent++
 	if d.order != nil && !d.closing {
@@ -132,9 +163,7 @@ func (d *driver) startNext(g *goal, now time.Duration) (started, last bool) {
 	if d.heap.Remove(t); !t.Background {
 		d.progress.Add(1)
 	}
-	last = !t.Background && d.trace == nil && d.heap.First(now) == nil
-	d.startLocked(t.Task)
-	return true, last
+	return t.Task, !t.Background && d.trace == nil && d.heap.First(now) == nil
 }
 
 // idle lets the bubble's clock move, until a timer is due or there is news. The driver
@@ -145,15 +174,9 @@ func (d *driver) idle(g *goal, now time.Duration) {
 		d.setAlarm(min(g.until, horizon), now)
 	} else if work := d.nextWork(g); now < work && work <= d.end {
 		d.idleSince = work
-		return
-	} else if d.giveUp(g) {
-		return
-	} else {
+		d.notify()
+	} else if !d.giveUp(g) {
 		d.alarm.Stop() // If the test has no timer either, synctest reports a deadlock.
-	}
-	select {
-	case <-d.alarm.C:
-	case <-d.wake:
 	}
 }
 
@@ -190,6 +213,7 @@ func (d *driver) giveUp(g *goal) bool {
 
 func (d *driver) finishGoal() {
 	d.resetAmbient()
+	d.notify()
 	if d.goal.Swap(nil) != nil {
 		d.finished <- struct{}{}
 	}
@@ -205,11 +229,8 @@ func (d *driver) fail(why error) {
 
 // notify tells the driver that there may be a task to run, or that a goal may be met.
 func (s *Scheduler) notify() {
-	if s.final.Load() == nil {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+	if s.final.Load() == nil && s.driver.news.Add(1) == 1 {
+		go s.driver.run()
 	}
 }
 

@@ -20,9 +20,10 @@ func (s *Scheduler) open(bubble string) {
 		s.start = at.Round(0)
 	}
 	s.bubble = bubble
-	s.wake, s.finished, s.stopped = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	s.finished, s.stopped = make(chan struct{}, 1), make(chan struct{})
+	s.driver = newDriver(s)
 	clocks.add(s)
-	go newDriver(s).run()
+	s.notify()
 }
 
 // close lets parked goroutines go, and runs the clock until every task has returned. A
@@ -50,6 +51,12 @@ func (s *Scheduler) awaitTasks() bool {
 			return g.reached
 		}
 	}
+}
+
+func (s *Scheduler) noTaskIsRunning() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.running) == 0
 }
 
 // stopClock drops the timers that are left. A Flux that outlives the test may still stop

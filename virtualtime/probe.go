@@ -286,7 +286,7 @@ func (p *probe[T]) release() {
 	defer func() {
 		s.mu.Lock()
 		s.scripts--
-		s.afterScripts = s.afterScripts || len(s.workers) > 0
+		s.afterScripts = s.afterScripts || len(s.running) > 0
 		last := s.scripts == 0 && s.cancelRun == nil
 		s.mu.Unlock()
 		if last {

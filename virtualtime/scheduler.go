@@ -35,9 +35,9 @@ type Scheduler struct {
 	simulating bool            // work may be left over
 	bubble     string
 	start      time.Time
-	wake       chan struct{} // tells an idle driver to look again
+	driver     *driver
 	finished   chan struct{} // tells the test's goroutine that its goal is finished
-	stopped    chan struct{} // closed when the driver has returned
+	stopped    chan struct{} // closed when the driver has taken its last step
 
 	goal     atomic.Pointer[goal]          // what the test's goroutine is waiting for
 	exit     atomic.Pointer[exit]          // a task's exit, which the test's goroutine has yet to repeat
@@ -52,8 +52,7 @@ type Scheduler struct {
 	mu        sync.Mutex
 	heap      env.Heap
 	pools     map[*env.Pool]*virtualPool // those that have work
-	workers   map[*worker]struct{}       // those that have a task
-	spare     *worker
+	running   map[uint64]env.Task        // by the order in which they started
 	started   uint64
 	alarmDue  time.Duration // when an idle driver will look again
 	parked    map[*wait]struct{}
@@ -76,7 +75,7 @@ func newScheduler(cfg config, order *order) *Scheduler {
 		runContext: context.Background(),
 		order:      order,
 		pools:      map[*env.Pool]*virtualPool{},
-		workers:    map[*worker]struct{}{},
+		running:    map[uint64]env.Task{},
 		parked:     map[*wait]struct{}{},
 		random:     newRandom(cfg.seed, jitterStream),
 	}
@@ -148,5 +147,5 @@ func (s *Scheduler) Elapsed() time.Duration {
 func (s *Scheduler) Pending() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.timersLocked()) + s.queuedLocked() + len(s.workers)
+	return len(s.timersLocked()) + s.queuedLocked() + len(s.running)
 }

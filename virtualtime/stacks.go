@@ -116,7 +116,7 @@ func shortPosition(file string, line int) string { return fmt.Sprintf("%s:%d", p
 func onTestsGoroutine() bool {
 	for _, pc := range slices.Backward(callers()) {
 		name := strings.TrimPrefix(goruntime.FuncForPC(pc-1).Name(), reflect.TypeFor[goroutine]().PkgPath())
-		if hasAnyPrefix(name, "testing.tRunner", ".(*Scheduler).run", ".(*Steps[") {
+		if name == "testing.tRunner" || name == ".(*Scheduler).run" || strings.HasPrefix(name, ".(*Steps[") {
 			return true
 		}
 	}

@@ -22,8 +22,14 @@ type wait struct {
 	stuck     error // why it was ended early
 }
 
-// Run is for a watch. A goroutine that waits needs no worker.
-func (w *wait) Run() { w.watcher() }
+// Run calls the watcher, or lets the goroutine go on.
+func (w *wait) Run() {
+	if w.watcher != nil {
+		w.watcher()
+	} else {
+		close(w.resume)
+	}
+}
 
 func (w *wait) String() string {
 	if w.watcher != nil {
