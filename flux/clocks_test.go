@@ -349,7 +349,7 @@ func (d *pipelineDraw) pushed(newSink func(int) *sink.Sink[int], wait func(int) 
 
 // resource puts a Flux inside a Using or a Transaction, one in four of which fails to release.
 func (d *pipelineDraw) resource(kind string, acquiring, releasing time.Duration) flux.Operator[int, int] {
-	acquire := func(context.Context) (int, error) {
+	acquire := func(context.Context) (int, error) { //nolint:unparam // Using needs the error.
 		d.work(acquiring)
 		return int(d.resources.Add(1)), nil
 	}

@@ -31,7 +31,7 @@ func (s *store) transact(work flux.Flux[int]) flux.Flux[int] {
 		func(ctx context.Context, _ int32, cause error) error {
 			if cause != nil {
 				s.rolledBack.Add(1)
-				return nil
+				return nil //nolint:nilerr // The rollback has succeeded.
 			}
 			if err := scheduler.Sleep(ctx, s.commitTime); err != nil || s.attempted.Add(1) <= s.refusals {
 				return errors.Join(err, errBroken)

@@ -136,10 +136,10 @@ func TestCacheFreesItsValuesOnceTheyHaveExpired(t *testing.T) {
 		require.NoError(t, cached.ForEach(ctx, func(*[64]byte) error { return nil }))
 		wait(time.Hour - 1)
 		runtime.GC()
-		assert.True(t, value.Value() != nil)
+		assert.NotNil(t, value.Value())
 		wait(1)
 		runtime.GC()
-		assert.True(t, value.Value() == nil)
+		assert.Nil(t, value.Value())
 		runtime.KeepAlive(cached)
 	})
 }

@@ -64,11 +64,12 @@ func endings() (rules []rule) {
 	for _, end := range terminals() {
 		rules = append(rules, rule{name: "NothingRunsAfter/" + end.name, try: func(x *trial) {
 			// A terminal always has a guard, so that half of the trials is put to another use.
-			if x.guarded {
+			switch {
+			case x.guarded:
 				nothingRunsAfter(x, end, func(cancel func()) { cancel() })
-			} else if x.eager {
+			case x.eager:
 				nothingRunsAfter(x, end, func(func()) { x.complete() })
-			} else {
+			default:
 				nothingRunsAfter(x, end, func(func()) { x.fail() })
 			}
 		}})
