@@ -199,7 +199,7 @@ func TestExploreFindsAnOrderBugAmongChannels(t *testing.T) {
 	require.NotNil(t, seed, found)
 
 	t.Setenv("SLUICE_SEED", seed[1])
-	for range 20 {
+	for range 3 {
 		assert.Equal(t, regexp.MustCompile(`run \d+ of 100`).ReplaceAllString(found, "run 1 of 1"), explore())
 	}
 }

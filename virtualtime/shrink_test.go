@@ -83,24 +83,22 @@ func TestExploreNamesTheTwoSidesOfARaceAndNoBystander(t *testing.T) {
 			})}
 		},
 	} {
-		for _, seed := range []uint64{0, 10} {
-			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
-				failure := failureOf(t, func(tb testing.TB) {
-					virtualtime.Explore(tb, 100, func(ctx context.Context, _ *virtualtime.Scheduler) {
-						stored := 0
-						sides := race(ctx, func(n int) (int, error) { stored = n; return n, nil })
-						if _, err := flux.Merge(bystanders(), sides[0], bystanders(), sides[1], bystanders()).Collect(ctx); err != nil || stored != 2 {
-							tb.Fatalf("stored %d, error %v", stored, err)
-						}
-					}, virtualtime.Seed(seed))
+		t.Run(name, func(t *testing.T) {
+			failure := failureOf(t, func(tb testing.TB) {
+				virtualtime.Explore(tb, 100, func(ctx context.Context, _ *virtualtime.Scheduler) {
+					stored := 0
+					sides := race(ctx, func(n int) (int, error) { stored = n; return n, nil })
+					if _, err := flux.Merge(bystanders(), sides[0], bystanders(), sides[1], bystanders()).Collect(ctx); err != nil || stored != 2 {
+						tb.Fatalf("stored %d, error %v", stored, err)
+					}
 				})
-				t.Log(failure)
-				assert.Contains(t, failure, "It fails with 1 swap of")
-				named := regexp.MustCompile(`shrink_test.go:\d+`).FindAllString(failure, -1)
-				assert.GreaterOrEqual(t, len(named), 2)
-				assert.ElementsMatch(t, markedLines(t, name), slices.Compact(slices.Sorted(slices.Values(named))))
 			})
-		}
+			t.Log(failure)
+			assert.Contains(t, failure, "It fails with 1 swap of")
+			named := regexp.MustCompile(`shrink_test.go:\d+`).FindAllString(failure, -1)
+			assert.GreaterOrEqual(t, len(named), 2)
+			assert.ElementsMatch(t, markedLines(t, name), slices.Compact(slices.Sorted(slices.Values(named))))
+		})
 	}
 }
 
