@@ -60,7 +60,7 @@ func (r *run) callBatch(taken []*handling) {
 				batch[i].err, batch[i].queued.call = err, call
 			}
 		}
-		each(r, taken, (*handling).leaveBatch, func() {})
+		each(r, taken, (*run).leaveBatch, func(*run) {})
 	}()
 	if call != nil {
 		events := make([]*event, len(batch))
@@ -72,7 +72,7 @@ func (r *run) callBatch(taken []*handling) {
 	}
 }
 
-func (h *handling) leaveBatch() {
+func (*run) leaveBatch(h *handling) {
 	if call := h.queued.call; call != nil {
 		h.conclude(call)
 	}

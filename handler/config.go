@@ -48,9 +48,9 @@ type Config[E any] struct {
 	// After TryEmit or Publish it is empty. A panic is a failed attempt.
 	Context func(ctx, emitted context.Context) context.Context
 	// OnOutcome, if set, is called once for each accepted event. It should be quick,
-	// and must not wait on the handler. Superseded events are reported one after another,
-	// in the background, and so perhaps later than the events that took their places. It
-	// may run inside Shutdown, whose caller must hold no lock that it takes.
+	// and must not wait on the handler. It may run inside Emit, TryEmit or Shutdown, so their
+	// callers must hold no lock that it takes. Superseded events are reported one after
+	// another, and perhaps later than the events that took their places.
 	OnOutcome func(context.Context, Result[E])
 	// Properties are copied. If nil, they are [DefaultProperties].
 	Properties *Properties

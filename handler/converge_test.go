@@ -173,7 +173,8 @@ func TestAHookThatBlocksForASupersededEventDelaysNoKey(t *testing.T) {
 		"Emit": func(t *testing.T, cfg handler.Config[string]) (func(string), func()) {
 			h, err := handler.New(t.Context(), cfg)
 			require.NoError(t, err)
-			return func(s string) { assert.NoError(t, h.Emit(t.Context(), s)) }, func() { assert.NoError(t, h.Shutdown(t.Context())) }
+			return func(s string) { go func() { assert.NoError(t, h.Emit(t.Context(), s)) }() }, // The hook may run inside Emit.
+				func() { assert.NoError(t, h.Shutdown(t.Context())) }
 		},
 		"CreateFlux": func(t *testing.T, cfg handler.Config[string]) (func(string), func()) {
 			p, err := handler.NewPipeline(cfg)
@@ -213,6 +214,10 @@ func TestASlowHookForSupersededEventsHoldsUpTheIntakeAtMaxPending(t *testing.T) 
 		cfg.OnOutcome = func(context.Context, handler.Result[string]) { <-stuck }
 		h, err := handler.New(t.Context(), cfg)
 		require.NoError(t, err)
+		for range 2 {
+			go func() { assert.NoError(t, h.TryEmit("a")) }()
+			synctest.Wait()
+		}
 		for h.TryEmit("a") == nil {
 			synctest.Wait()
 			require.LessOrEqual(t, h.Stats().Accepted, int64(11))

@@ -79,22 +79,20 @@ func lossOf(failed, skipped, abandoned, inCall int) error {
 }
 
 func (r *run) reportAbandoned(events []*event, cause error) {
-	reported := func() {
+	neverCalled := r.abandonedError(cause, nil)
+	each(r, events, func(r *run, e *event) {
+		res := result{outcome: Abandoned, err: neverCalled}
+		if e.Attempts != nil && e.Attempts.LastErr != nil {
+			res.err = r.abandonedError(cause, e.Attempts.LastErr)
+		}
+		if r.user.onOutcome != nil {
+			r.hooks.report(e, res)
+		}
+	}, func(r *run) {
 		r.mu.Lock()
 		r.stage = stopping
 		r.reportedAndUnlock(events...)
-	}
-	if r.user.onOutcome != nil {
-		neverCalled := r.abandonedError(cause, nil)
-		each(r, events, func(e *event) {
-			err := neverCalled
-			if e.Attempts != nil && e.Attempts.LastErr != nil {
-				err = r.abandonedError(cause, e.Attempts.LastErr)
-			}
-			r.hooks.report(e, result{outcome: Abandoned, err: err})
-		}, reported)
-	}
-	reported()
+	})
 }
 
 // abort ends the run, and then fails its pipeline, which cancels every stage.

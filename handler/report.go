@@ -47,8 +47,8 @@ func (r *run) reportedAndUnlock(events ...*event) {
 	r.resumeAndUnlock()
 }
 
-// supersede is the Merge function of the debounce. It leaves OnOutcome to another
-// goroutine, since this one delivers the events of every key.
+// supersede is the Merge function of the debounce. It leaves OnOutcome until later,
+// since no other key's event can be delivered meanwhile.
 func (r *run) supersede(old, next *event) *event {
 	if next.IsMarker() {
 		keys.Release(next.Holds)
@@ -65,20 +65,18 @@ func (r *run) supersede(old, next *event) *event {
 	return next
 }
 
-// reportSuperseded reports superseded events until there are none left. taken has those
-// that it has reported so far.
 func (r *run) reportSuperseded(taken []ledger.Supersession) {
-	report := func(s ledger.Supersession) {
-		if r.hooks.report(s.Old, result{outcome: Superseded, replacement: s.Next}); s.Old.Reusable() {
-			r.recycle(s.Old)
-		}
+	each(r, taken, (*run).reportSupersession, (*run).supersededReported)
+}
+
+func (r *run) reportSupersession(s ledger.Supersession) {
+	if r.hooks.report(s.Old, result{outcome: Superseded, replacement: s.Next}); s.Old.Reusable() {
+		r.recycle(s.Old)
 	}
-	for {
-		r.mu.Lock()
-		taken = r.ledger.TakeSuperseded(taken)
-		if r.resumeAndUnlock(); len(taken) == 0 {
-			return
-		}
-		each(r, taken, report, func() { r.reportSuperseded(taken) })
-	}
+}
+
+func (r *run) supersededReported() {
+	r.mu.Lock()
+	r.ledger.SupersededReported()
+	r.resumeAndUnlock()
 }

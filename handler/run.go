@@ -59,10 +59,7 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 		Reports: c.user.onOutcome != nil,
 		Seed:    uint64(r.clock.Time(0).UnixNano()), //nolint:gosec // Any value will do. In virtual time it is always the same.
 	}, &c.counts)
-	r.gate = gate.New(gate.Config{
-		Lock: &c.mu, Ledger: r.ledger, InBackground: r.inBackground,
-		ReportSuperseded: func(context.Context) { r.reportSuperseded(nil) },
-	})
+	r.gate = gate.New(gate.Config{Lock: &c.mu, Ledger: r.ledger, InBackground: r.inBackground, Report: r.reportSuperseded})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
 	r.hooks = hooks{ctx, &c.user, &r.log}
 	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Depth: 1, Log: &r.log}
@@ -88,21 +85,19 @@ func (r *run) inBackground(task func(context.Context)) {
 	_ = r.background.Schedule(r.ctx, task) // It has no cap, so it refuses nothing.
 }
 
-// each calls fn with each item. If a hook in fn ends the goroutine, another one does the
-// rest, and then calls carryOn in place of the caller.
-func each[T any](r *run, items []T, fn func(T), carryOn func()) {
+// each calls fn with each item, and then done. If a hook in fn ends the goroutine, another
+// one carries on.
+func each[T any](r *run, items []T, fn func(*run, T), done func(*run)) {
 	defer func() {
 		if len(items) > 0 {
 			rest := items[1:]
-			r.inBackground(func(context.Context) {
-				each(r, rest, fn, carryOn)
-				carryOn()
-			})
+			r.inBackground(func(context.Context) { each(r, rest, fn, done) })
 		}
 	}()
 	for ; len(items) > 0; items = items[1:] {
-		fn(items[0])
+		fn(r, items[0])
 	}
+	done(r)
 }
 
 // resumeAndUnlock follows any change that may have made room or work, or ended the run.

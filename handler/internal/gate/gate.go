@@ -24,8 +24,8 @@ type Config struct {
 	Ledger *ledger.Ledger
 	// InBackground runs a task that may block.
 	InBackground func(task func(context.Context))
-	// ReportSuperseded is run there when the Ledger needs a reporter.
-	ReportSuperseded func(context.Context)
+	// Report is given what Ledger.TakeSuperseded has returned.
+	Report func([]ledger.Supersession)
 }
 
 // The Gate is the head of the pipeline. It accepts events, whether they come from Emit or
@@ -43,6 +43,7 @@ type Gate struct {
 	demand int64
 
 	delivering bool // some goroutine has the right to signal down
+	inPlace    bool // it is passing on one event of its own, and will resume the gate after that
 	closed     bool // no more events are accepted
 	stopped    bool // no more are delivered either
 
@@ -86,7 +87,7 @@ func (g *Gate) Offer(e *ledger.Event, await func(done <-chan struct{}) error, in
 	}
 	switch err := g.refusalLocked(e); {
 	case err == nil:
-		g.AcceptAndUnlock(e)
+		g.acceptAndUnlock(e, true)
 		return nil
 	case await == nil || g.closed:
 		g.Lock.Unlock()
@@ -126,17 +127,26 @@ func (g *Gate) endBacklogWaitLocked() {
 	}
 }
 
-// AcceptAndUnlock accepts e whatever the limits say.
-func (g *Gate) AcceptAndUnlock(e *ledger.Event) {
+// AcceptAndUnlock accepts an event that the source has been asked for.
+func (g *Gate) AcceptAndUnlock(e *ledger.Event) { g.acceptAndUnlock(e, false) }
+
+// acceptAndUnlock lets a publisher report what it has superseded, once it has left the
+// stages, as that is far cheaper than another goroutine. A source must not, since it
+// brings the events of every key.
+func (g *Gate) acceptAndUnlock(e *ledger.Event, mayReport bool) {
 	g.Ledger.Accept(e)
 	if g.delivering || !g.canDeliverLocked() {
 		e.Quiet = ledger.FromEntry
 		g.ResumeAndUnlock()
 		return
 	}
-	g.delivering = true
+	g.delivering, g.inPlace = true, true
 	g.deliverAndUnlock()
 	g.Lock.Lock()
+	g.inPlace = false
+	if mayReport && g.Ledger.NeedsReporter() {
+		defer g.Report(g.Ledger.TakeSuperseded())
+	}
 	g.stepDownAndUnlock()
 }
 
@@ -184,6 +194,10 @@ func (g *Gate) stepDownAndUnlock() {
 // ResumeAndUnlock follows any change that may have made room or work. It starts that
 // work in the background, since its caller may be a worker or a rail.
 func (g *Gate) ResumeAndUnlock() {
+	if g.inPlace {
+		g.Lock.Unlock()
+		return
+	}
 	g.Ledger.Admit()
 	g.acceptWaitingLocked()
 	deliver := !g.delivering && (g.canDeliverLocked() || g.drainedLocked())
@@ -191,7 +205,7 @@ func (g *Gate) ResumeAndUnlock() {
 	source, more, report := g.source, g.grantLocked(), g.Ledger.NeedsReporter()
 	g.Lock.Unlock()
 	if report {
-		g.InBackground(g.ReportSuperseded)
+		g.InBackground(g.reportInBackground)
 	}
 	if deliver {
 		g.InBackground(g.deliverBacklog)
@@ -199,6 +213,13 @@ func (g *Gate) ResumeAndUnlock() {
 	if more > 0 {
 		g.InBackground(func(context.Context) { source.Request(more) })
 	}
+}
+
+func (g *Gate) reportInBackground(context.Context) {
+	g.Lock.Lock()
+	taken := g.Ledger.TakeSuperseded()
+	g.Lock.Unlock()
+	g.Report(taken)
 }
 
 // grantLocked returns how many events the caller must request from the source. None
@@ -224,7 +245,7 @@ func (g *Gate) CloseLocked() {
 // StopLocked closes the gate, and ends delivery.
 func (g *Gate) StopLocked() {
 	g.CloseLocked()
-	g.stopped = true
+	g.stopped, g.inPlace = true, false // Whoever was delivering may have been ended by runtime.Goexit.
 }
 
 // Request implements flux.Subscription.

@@ -15,7 +15,8 @@ type reports struct {
 	rounds     []*round
 
 	superseded container.Queue[Supersession]
-	reporting  bool // somebody is reporting those
+	reporting  bool           // there is a reporter
+	taken      []Supersession // by it
 }
 
 // A Supersession is an event, and the one that took its place.
@@ -72,17 +73,21 @@ func (l *Ledger) NeedsReporter() bool {
 	return needed
 }
 
-// TakeSuperseded follows the report of the events that it returned last time, and returns
-// some more in the same slice. If there are none, the reporter has finished.
-func (l *Ledger) TakeSuperseded(reported []Supersession) []Supersession {
-	for _, s := range reported {
+// TakeSuperseded returns some events to be reported, after which the caller owes a call of
+// SupersededReported.
+func (l *Ledger) TakeSuperseded() []Supersession {
+	for l.superseded.Len() > 0 && len(l.taken) < reportsAtOnce {
+		l.taken = append(l.taken, l.superseded.Pop())
+	}
+	return l.taken
+}
+
+// SupersededReported ends the work of a reporter.
+func (l *Ledger) SupersededReported() {
+	for _, s := range l.taken {
 		l.occupied--
 		l.reported(s.number)
 	}
-	taken := reported[:0]
-	for l.superseded.Len() > 0 && len(taken) < reportsAtOnce {
-		taken = append(taken, l.superseded.Pop())
-	}
-	l.reporting = len(taken) > 0
-	return taken
+	clear(l.taken)
+	l.taken, l.reporting = l.taken[:0], false
 }
