@@ -65,7 +65,7 @@ func (g *Gate) Open(source flux.Subscription, down flux.Subscriber[*ledger.Event
 	g.stepDownAndUnlock()
 }
 
-// EndTurn lets the next publisher in. Call it before a user's function.
+// EndTurn lets the next publisher in. Call it before the user's logger.
 func (g *Gate) EndTurn() { g.turn.end() }
 
 // Offer accepts e, or returns why not. Given await, it waits at the limits. It then also
@@ -73,7 +73,6 @@ func (g *Gate) EndTurn() { g.turn.end() }
 // the caller is inside the handler and so may be the very thing that delays it.
 func (g *Gate) Offer(e *ledger.Event, await func(done <-chan struct{}) error, inside func() bool) error {
 	g.turn.take()
-	defer g.turn.end()
 	g.Lock.Lock()
 	if await != nil && !g.closed && g.Ledger.Backlog() >= g.Ledger.BufferSize {
 		gone := g.backlogGoneLocked()
@@ -87,10 +86,14 @@ func (g *Gate) Offer(e *ledger.Event, await func(done <-chan struct{}) error, in
 	}
 	switch err := g.refusalLocked(e); {
 	case err == nil:
-		g.acceptAndUnlock(e, true)
+		superseded := g.acceptAndUnlock(e, true)
+		if g.turn.end(); superseded != nil {
+			g.Report(superseded)
+		}
 		return nil
 	case await == nil || g.closed:
 		g.Lock.Unlock()
+		g.turn.end()
 		return err
 	}
 	w := g.waiting.add(e)
@@ -133,21 +136,22 @@ func (g *Gate) AcceptAndUnlock(e *ledger.Event) { g.acceptAndUnlock(e, false) }
 // acceptAndUnlock lets a publisher report what it has superseded, once it has left the
 // stages, as that is far cheaper than another goroutine. A source must not, since it
 // brings the events of every key.
-func (g *Gate) acceptAndUnlock(e *ledger.Event, mayReport bool) {
+func (g *Gate) acceptAndUnlock(e *ledger.Event, mayReport bool) (toReport []ledger.Supersession) {
 	g.Ledger.Accept(e)
 	if g.delivering || !g.canDeliverLocked() {
 		e.Quiet = ledger.FromEntry
 		g.ResumeAndUnlock()
-		return
+		return nil
 	}
 	g.delivering, g.inPlace = true, true
 	g.deliverAndUnlock()
 	g.Lock.Lock()
 	g.inPlace = false
 	if mayReport && g.Ledger.NeedsReporter() {
-		defer g.Report(g.Ledger.TakeSuperseded())
+		toReport = g.Ledger.TakeSuperseded()
 	}
 	g.stepDownAndUnlock()
+	return toReport
 }
 
 func (g *Gate) canDeliverLocked() bool { return !g.stopped && g.demand > 0 && g.Ledger.Backlog() > 0 }

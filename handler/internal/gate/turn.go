@@ -11,7 +11,7 @@ import (
 //
 // It is the one lock that is held across stages, and it guards nothing: the gate is
 // correct without it. So anyone may end the current turn, and whoever is about to call
-// a user's function does, as that function may block, or call Emit.
+// the user's logger does, as that may block, or call Emit.
 type turn struct {
 	mu    sync.Mutex
 	taken atomic.Bool

@@ -24,14 +24,14 @@ type Logbook struct {
 // Messages are constant. What a user wrote goes in attributes, which slog quotes.
 type Journal struct {
 	*Logbook
-	ctx            context.Context //nolint:containedctx // It is the subscription's.
-	beforeUserCode func()
-	onGoexit       func() // called if the user's code ends the goroutine
+	ctx         context.Context //nolint:containedctx // It is the subscription's.
+	beforeWrite func()
+	onGoexit    func() // called if the user's code ends the goroutine
 }
 
 // New returns the Journal of a run.
-func New(ctx context.Context, book *Logbook, beforeUserCode, onGoexit func()) Journal {
-	return Journal{book, ctx, beforeUserCode, onGoexit}
+func New(ctx context.Context, book *Logbook, beforeWrite, onGoexit func()) Journal {
+	return Journal{book, ctx, beforeWrite, onGoexit}
 }
 
 // Open marks the start of a run, outside which it may leave no timer.
@@ -52,6 +52,7 @@ func (j *Journal) Enabled(level slog.Level) bool {
 
 // Write drops the panic of a slog.Handler, as there is nowhere to log it.
 func (j *Journal) Write(level slog.Level, message string, attrs ...slog.Attr) {
+	j.beforeWrite()
 	_ = j.guard(func() { j.Out.LogAttrs(j.ctx, level, message, attrs...) })
 }
 
@@ -95,7 +96,6 @@ func (j *Journal) Protect(hook string, call func()) {
 
 // guard is try that also notices runtime.Goexit.
 func (j *Journal) guard(call func()) error {
-	j.beforeUserCode()
 	returned := false
 	defer func() {
 		if !returned {
