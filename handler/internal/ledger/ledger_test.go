@@ -76,9 +76,16 @@ func TestEventsPastMaxPendingAreBufferedUntilThereIsRoomOrItDrains(t *testing.T)
 func TestThePartitionLimitIsExactWhenPartitionsShareABucket(t *testing.T) {
 	l := newLedger(func(s *Settings) { s.MaxPendingPerPartition = 2 })
 	for i := range 1000 {
-		assert.False(t, l.PartitionFull(enter(l, fmt.Sprint(i), "a")))
+		assert.False(t, l.PartitionFull(&Event{Keys: enter(l, fmt.Sprint(i), "a").Keys}))
 	}
-	assert.True(t, l.PartitionFull(enter(l, "7", "b")))
+	assert.True(t, l.PartitionFull(&Event{Keys: enter(l, "7", "b").Keys}))
+}
+
+func TestThePartitionLimitCountsEventsThatWereNotHashed(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPendingPerPartition = 10 })
+	for i := range 10 {
+		assert.Equal(t, i == 9, l.PartitionFull(&Event{Keys: enter(l, "p", fmt.Sprint(i)).Keys}))
+	}
 }
 
 func TestAHealthyLedgerHasNoIndex(t *testing.T) {

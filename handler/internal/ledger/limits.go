@@ -14,7 +14,8 @@ type limits struct {
 	granted  int // entries that are still unused
 
 	// buckets counts pending events by a hash of the partition key. That is far cheaper
-	// than a map, and nearly always shows that a partition is below its limit.
+	// than a map, and nearly always shows that a partition is below its limit. An event
+	// that comes while few are pending is spared even the hash, and goes in the first.
 	buckets  [256]int
 	hashSeed maphash.Seed
 }
@@ -43,11 +44,11 @@ func (l *Ledger) Full() bool { return l.buffered >= l.BufferSize }
 // PartitionFull reports whether the partition of e has reached MaxPendingPerPartition.
 // If there is such a limit, it must be asked before e is accepted.
 func (l *Ledger) PartitionFull(e *Event) bool {
-	if l.MaxPendingPerPartition == 0 {
+	if l.MaxPendingPerPartition == 0 || l.occupied < l.MaxPendingPerPartition/2 {
 		return false
 	}
 	e.bucket = uint8(maphash.String(l.hashSeed, e.Keys.Partition)) //nolint:gosec // Any byte of a hash will do.
-	if l.buckets[e.bucket] < l.MaxPendingPerPartition {
+	if l.buckets[e.bucket]+l.buckets[0] < l.MaxPendingPerPartition {
 		return false
 	}
 	p := l.indexed().partitions.Get(e.Keys.Partition)
