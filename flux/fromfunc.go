@@ -12,7 +12,8 @@ import (
 )
 
 // Go calls fn on a goroutine of its own, once per subscription, and emits what it
-// returns. It is the usual way to put a blocking call in a pipeline.
+// returns. It is the usual way to put a blocking call in a pipeline. The pipeline may
+// use that goroutine for another call afterwards, once it has unlocked it from any thread.
 //
 //	result: (a|)
 //

@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/internal/env"
 	"github.com/sluice/sluice/internal/stream"
 	"github.com/sluice/sluice/scheduler"
 )
@@ -115,10 +114,7 @@ func (p *publishOn[T]) requestMore() {
 // publishOnRequest is the task that asks a publishOn's source for more.
 type publishOnRequest[T any] publishOn[T]
 
-func (r *publishOnRequest[T]) Run() {
-	env.GrowStack()
-	r.Env.Run((*publishOn[T])(r).requestMore)
-}
+func (r *publishOnRequest[T]) Run() { r.Env.Run((*publishOn[T])(r).requestMore) }
 
 func (p *publishOn[T]) Deliver(v T) {
 	p.Down.OnNext(v)

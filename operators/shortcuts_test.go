@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.uber.org/goleak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -168,10 +171,16 @@ func TestASinkThatLendsItsQueueHoldsAsMuchAsTwoQueuesWould(t *testing.T) {
 	})
 }
 
-// A function may leave its goroutine locked to a thread, so that Go ends the thread with it.
-func TestACallsGoroutineIsNotUsedForAnother(t *testing.T) {
-	goroutine := func(context.Context, int) (string, error) { return strings.Fields(string(debug.Stack()))[1], nil }
-	count, err := flux.Pipe3(flux.Range(0, 500), ops.MapConcurrent(4, goroutine), ops.Distinct[string](), ops.Count[string]()).BlockLast(t.Context())
+func TestAGoroutineThatIsUsedAgainIsNotLeftLockedToAThread(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	goroutine := func(context.Context, int) (string, error) {
+		header, _, _ := strings.Cut(string(debug.Stack()), "\n")
+		assert.NotContains(t, header, "locked to thread")
+		runtime.LockOSThread()
+		runtime.LockOSThread()
+		return strings.Fields(header)[1], nil
+	}
+	count, err := flux.Pipe3(flux.Range(0, 2000), ops.MapConcurrent(64, goroutine), ops.Distinct[string](), ops.Count[string]()).BlockLast(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, 500, count)
+	assert.Less(t, count, 2000, "no goroutine was used twice")
 }

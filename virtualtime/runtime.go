@@ -27,7 +27,7 @@ func (r runtime) Random() float64 {
 	return r.random.Float64()
 }
 
-func (r runtime) Go(task env.Task) {
+func (r runtime) Go(_ *env.Pool, task env.Task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := &env.Timer{Task: task}

@@ -93,7 +93,7 @@ func (s *Scheduler) Context(parent context.Context) context.Context {
 // Schedule runs task at the current instant, after what is already due.
 func (s *Scheduler) Schedule(ctx context.Context, task func(context.Context)) error {
 	check.NotNil("virtualtime.Scheduler.Schedule", "task", task != nil)
-	runtime{s}.Go(&env.Call{Context: s.Context(ctx), Func: task})
+	runtime{s}.Go(nil, &env.Call{Context: s.Context(ctx), Func: task})
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -14,8 +15,10 @@ import (
 type Pipeline struct {
 	// Checkpoints are the operators.Checkpoint stages that are subscribed.
 	Checkpoints Listing
-	waits       Listing
-	scope       Scope // around all the stages, if anything will wait for them
+	// Goroutines is for [Runtime.Go].
+	Goroutines Pool
+	waits      Listing
+	scope      Scope // around all the stages, if anything will wait for them
 
 	mu          sync.Mutex
 	fail        func(error)
@@ -39,7 +42,7 @@ func NewPipeline(ctx context.Context) *Env {
 }
 
 func (e *Env) startPipeline() {
-	p := &Pipeline{}
+	p := &Pipeline{Goroutines: Pool{maxWorkers: math.MaxInt}}
 	e.Pipeline, e.Timers, e.Scope, e.segment = p, e.Runtime.NewTimers(p), nil, &p.scope.segment
 }
 

@@ -67,17 +67,25 @@ func (p *Pool) unlockAndRecruit() {
 	}
 }
 
-// GrowStack makes room for a pipeline's calls while the stack is still shallow.
+// growStack makes room for a pipeline's calls while the stack is still shallow.
 // Left to grow frame by frame, it costs a short-lived goroutine a tenth of its time, or more.
 //
 //go:noinline
-func GrowStack() {
+func growStack() {
 	var room [4 << 10]byte
 	runtime.KeepAlive(&room)
 }
 
+// unlockThread keeps a task that has left its goroutine locked to a thread from passing that
+// on to the next. Locks nest, and Go does not say how many there are, but unlocking is cheap.
+func unlockThread() {
+	for range 8 {
+		runtime.UnlockOSThread()
+	}
+}
+
 func (p *Pool) work() {
-	GrowStack()
+	growStack()
 	inTask := false
 	defer func() {
 		if inTask { // The task called runtime.Goexit, as t.FailNow does.
@@ -94,6 +102,7 @@ func (p *Pool) work() {
 		p.unlockAndRecruit()
 		inTask = true
 		task.Run()
+		unlockThread()
 		inTask = false
 		p.mu.Lock()
 		p.busy--

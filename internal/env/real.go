@@ -22,7 +22,7 @@ func (r realRuntime) NewTimers(p *Pipeline) Timers {
 
 func (realRuntime) Submit(p *Pool, task Task, refusable bool) bool { return p.submit(task, refusable) }
 
-func (realRuntime) Go(task Task) { go task.Run() }
+func (realRuntime) Go(unlimited *Pool, task Task) { unlimited.submit(task, false) }
 
 func (realRuntime) Await(ctx context.Context, done <-chan struct{}) error {
 	select {

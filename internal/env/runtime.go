@@ -22,8 +22,9 @@ type Runtime interface {
 	NewTimers(p *Pipeline) Timers
 	// Submit runs task on p. Only a refusable task is subject to the queue's cap.
 	Submit(p *Pool, task Task, refusable bool) bool
-	// Go runs task on a goroutine of its own.
-	Go(task Task)
+	// Go runs task at once on a goroutine of its own, which may be one of unlimited that
+	// has just finished another. Growing a new one's stack costs more than a short call.
+	Go(unlimited *Pool, task Task)
 	// Await waits until done is closed, or returns the reason that it gave up.
 	Await(ctx context.Context, done <-chan struct{}) error
 	// Watch calls fn once ctx has ended, unless stop is called first.

@@ -18,7 +18,7 @@ type Scope struct {
 
 	outer   *Scope
 	state   atomic.Int32 // closed, plus entered for each that is inside
-	origins atomic.Int32
+	started atomic.Bool
 	then    Task
 	segment segment
 }
@@ -82,26 +82,17 @@ func (s *Scope) Close() (over bool) { return s == nil || s.state.Or(closed) == 0
 
 // Reopen makes a Scope that is over as good as new.
 func (s *Scope) Reopen() {
-	s.origins.Store(0)
+	s.started.Store(false)
 	s.state.Store(0)
 }
 
-// An Origin is a set of the kinds of goroutine that have been started inside a Scope.
-type Origin int32
+// Concurrent reports whether MarkConcurrent has been called, here or on an inner Scope.
+func (s *Scope) Concurrent() bool { return s.started.Load() }
 
-// The kinds of goroutine.
-const (
-	OwnGoroutine Origin = 1 << iota
-	Worker              // It is a scheduler's, so other tasks may be waiting for it.
-)
-
-// Origins says what has been passed to Started, here or in an inner Scope.
-func (s *Scope) Origins() Origin { return Origin(s.origins.Load()) }
-
-// Started notes that a stage inside s has handed work to another goroutine.
-func (s *Scope) Started(o Origin) {
-	for ; s != nil && s.Origins()&o == 0; s = s.outer {
-		s.origins.Or(int32(o))
+// MarkConcurrent notes that a stage inside s has handed work to another goroutine.
+func (s *Scope) MarkConcurrent() {
+	for ; s != nil && !s.Concurrent(); s = s.outer {
+		s.started.Store(true)
 	}
 }
 
@@ -135,8 +126,8 @@ func (e *Env) Keep(giveUp func(error)) (release func()) {
 
 // Start runs task, which will enter the stages of e, on a goroutine of its own.
 func (e *Env) Start(task Task) {
-	e.Scope.Started(OwnGoroutine)
-	e.Runtime.Go(task)
+	e.Scope.MarkConcurrent()
+	e.Runtime.Go(&e.Pipeline.Goroutines, task)
 }
 
 // Go is Run on a goroutine of its own.

@@ -308,7 +308,7 @@ func (m *Member[T]) Cancel() {
 	case !h.Shared || h.members.Len() == 0:
 		h.DrainAndUnlock()
 	case h.hasWorkLocked():
-		e.Runtime.Go(env.TaskFunc(func() { h.run(h.Flush) }))
+		e.Runtime.Go(&e.Pipeline.Goroutines, env.TaskFunc(func() { h.run(h.Flush) }))
 		fallthrough
 	default:
 		h.Unlock()

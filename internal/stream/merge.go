@@ -152,7 +152,7 @@ func (m *Merge[T]) link(in *input[T]) {
 func (m *Merge[T]) retire(in *input[T]) (places int32) {
 	for in != nil && in.done && in.queued == 0 && m.hasTurn(in) {
 		m.unlink(in)
-		if in.place != nil && in.place.scope.Origins() != 0 && !m.concurrent.Load() {
+		if in.place != nil && in.place.scope.Concurrent() && !m.concurrent.Load() {
 			m.concurrent.Store(true)
 		}
 		if in.place == nil || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.

@@ -90,8 +90,8 @@ func (in *input[T]) OnComplete() {
 
 // Run frees the place of an input that was retired while its work was still running.
 func (in *input[T]) Run() {
-	m, onWorker := in.merge, in.place.scope.Origins()&env.Worker != 0
+	m, apart := in.merge, in.place.scope.Concurrent()
 	m.Lock()
 	m.recycle(in)
-	m.refillAndUnlock(1, onWorker)
+	m.refillAndUnlock(1, apart)
 }

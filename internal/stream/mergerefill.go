@@ -2,8 +2,7 @@ package stream
 
 import (
 	"math"
-
-	"github.com/sluice/sluice/internal/env"
+	"runtime"
 )
 
 // The goroutine that brings a Merge a value is often needed elsewhere. It may have the next
@@ -11,10 +10,10 @@ import (
 // for. So once inputs run side by side, work that is not its own gets another goroutine.
 
 // refillAndUnlock asks the upstream to fill places that are free again.
-func (m *Merge[T]) refillAndUnlock(places int32, onWorker bool) {
+func (m *Merge[T]) refillAndUnlock(places int32, apart bool) {
 	switch idle := m.idleLocked(); {
 	case places == 0 || m.sealed || m.cfg.Concurrency == Unbounded:
-	case onWorker || !idle && m.concurrent.Load():
+	case apart || !idle && m.concurrent.Load():
 		m.refillApart(places)
 	case idle:
 		m.Unlock()
@@ -41,7 +40,7 @@ func (m *Merge[T]) refillApart(places int32) {
 type placeRequest[T any] Merge[T]
 
 func (p *placeRequest[T]) Run() {
-	env.GrowStack()
+	runtime.Gosched() // Calls that are ready to end can then add their places to this request.
 	p.Env.Run(func() { p.Up.Request(int64(p.unasked.Swap(0))) })
 }
 

@@ -17,7 +17,7 @@ func Schedule(e *env.Env, s scheduler.Scheduler, task env.Task, refusable bool) 
 		task.Run()
 		return nil
 	}
-	e.Scope.Started(env.Worker)
+	e.Scope.MarkConcurrent()
 	if pool := PoolOf(s); pool != nil && e.Runtime.Submit(pool, task, refusable) {
 		return nil
 	}
