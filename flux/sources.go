@@ -33,10 +33,12 @@ type inlineValues[T any] struct {
 	count  int
 }
 
-func (l *inlineValues[T]) Len() int           { return l.count }
-func (l *inlineValues[T]) At(i int) (T, bool) { return l.values[i], true }
+func (l *inlineValues[T]) List() stream.List[T] {
+	return stream.List[T]{Len: l.count, Values: l.values[:]}
+}
+
 func (l *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
-	stream.AttachList(l, down, nil)
+	stream.AttachList(l.List(), down, nil)
 }
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
@@ -58,9 +60,13 @@ func FromSlice[T any](values []T) Flux[T] {
 
 type sliceList[T any] struct{ values []T }
 
-func (l *sliceList[T]) Len() int                                     { return len(l.values) }
-func (l *sliceList[T]) At(i int) (T, bool)                           { return l.values[i], true }
-func (l *sliceList[T]) Attach(_ context.Context, down Subscriber[T]) { stream.AttachList(l, down, nil) }
+func (l *sliceList[T]) List() stream.List[T] {
+	return stream.List[T]{Len: len(l.values), Values: l.values}
+}
+
+func (l *sliceList[T]) Attach(_ context.Context, down Subscriber[T]) {
+	stream.AttachList(l.List(), down, nil)
+}
 
 // Range emits count integers, going up from start.
 //
@@ -84,9 +90,11 @@ func Range(start, count int) Flux[int] {
 
 type rangeList struct{ start, count int }
 
-func (l *rangeList) Len() int                                       { return l.count }
-func (l *rangeList) At(i int) (int, bool)                           { return l.start + i, true }
-func (l *rangeList) Attach(_ context.Context, down Subscriber[int]) { stream.AttachList(l, down, nil) }
+func (l *rangeList) List() stream.List[int] { return stream.List[int]{Len: l.count, Start: l.start} }
+
+func (l *rangeList) Attach(_ context.Context, down Subscriber[int]) {
+	stream.AttachList(l.List(), down, nil)
+}
 
 // Empty completes at once.
 //

@@ -24,7 +24,14 @@ func Filter[T any](keep func(T) bool) flux.Operator[T, T] {
 	staged := lift(func(ctx context.Context, down flux.Subscriber[T]) flux.Subscriber[T] {
 		return &filter[T]{stream.NewRelay(ctx, down), keep}
 	})
-	return overList(staged, func(l derivedList[T, T]) stream.FluxSource[T] { return &filteredList[T]{l, keep} })
+	return overList(staged, func(list stream.List[T]) stream.List[T] {
+		if earlier := list.Keep; earlier != nil {
+			list.Keep = func(v T) bool { return earlier(v) && keep(v) }
+		} else {
+			list.Keep = keep
+		}
+		return list
+	})
 }
 
 type filter[T any] struct {

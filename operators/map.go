@@ -25,7 +25,17 @@ func Map[T, R any](fn func(T) R) flux.Operator[T, R] {
 	staged := lift(func(ctx context.Context, down flux.Subscriber[R]) flux.Subscriber[T] {
 		return &mapper[T, R]{stream.NewRelay(ctx, down), fn}
 	})
-	return overList(staged, func(l derivedList[T, R]) stream.FluxSource[R] { return &mappedList[T, R]{l, fn} })
+	return overList(staged, func(source stream.List[T]) stream.List[R] {
+		return stream.List[R]{Len: source.Len, Make: func(place int) (result R, ok bool) {
+			if source.IsPlain() {
+				return fn(source.Plain(place)), true
+			}
+			if v, ok := source.At(place); ok {
+				return fn(v), true
+			}
+			return result, false
+		}}
+	})
 }
 
 type mapper[T, R any] struct {

@@ -137,16 +137,12 @@ type batchingPublishOn[T any] struct {
 
 func (p *batchingPublishOn[T]) Stop() { p.stopped.Store(true) }
 
-func (p *batchingPublishOn[T]) Deliver(v T) { p.DeliverBatch(v, &p.stopped, p.emit) }
-
-func (p *batchingPublishOn[T]) emit(v T) {
-	p.Down.OnNext(v)
-	if n := p.refill.Use(p.cfg.prefetch); n > 0 {
-		p.request(n)
+func (p *batchingPublishOn[T]) Deliver(v T) {
+	delivered := p.DeliverBatch(v, p.refill.Left(p.cfg.prefetch), &p.stopped)
+	n := p.refill.UseSeveral(delivered, p.cfg.prefetch)
+	if n == 0 {
+		return
 	}
-}
-
-func (p *batchingPublishOn[T]) request(n int64) {
 	if up, ok := p.Up.(stream.Detached); ok && up.RequestRunsNoStage() {
 		p.Up.Request(n)
 	} else {

@@ -24,8 +24,9 @@ var (
 // A subscriber that emits from its own callback should use TryEmit. Emit could wait
 // there for room that only the subscriber can make.
 type Sink[T any] struct {
-	_    [0]func() // It is not comparable.
-	kind kind[T]
+	_       [0]func() // It is not comparable.
+	kind    kind[T]
+	unicast *unicast[T] // the kind, if it is that one
 }
 
 // kind is what differs between unicast, multicast and broadcast sinks.
@@ -60,7 +61,8 @@ func NewMulticast[T any](buffer int) *Sink[T] {
 //
 // Reactor: Sinks.many().unicast().onBackpressureBuffer.
 func NewUnicast[T any](buffer int) *Sink[T] {
-	return &Sink[T]{kind: newUnicast[T](buffer)}
+	u := newUnicast[T](buffer)
+	return &Sink[T]{kind: u, unicast: u}
 }
 
 // NewReplay returns a multicast sink that also remembers its last history values,
@@ -129,12 +131,22 @@ func NewOne[T any]() *Sink[T] {
 //
 // It returns [ErrClosed] if the sink ends first, or the cause of ctx if that ends
 // while there is no room. After an error the value has not been accepted.
-func (s *Sink[T]) Emit(ctx context.Context, v T) error { return s.kind.Emit(ctx, v) }
+func (s *Sink[T]) Emit(ctx context.Context, v T) error {
+	if s.unicast.pass(v) {
+		return nil
+	}
+	return s.kind.Emit(ctx, v)
+}
 
 // TryEmit accepts v, or returns [ErrFull] or [ErrClosed]. It never waits for room. It
 // may, however, be the call that runs the subscribers, and it then returns only when no
 // value is left to deliver, including those of other callers.
-func (s *Sink[T]) TryEmit(v T) error { return s.kind.TryEmit(v) }
+func (s *Sink[T]) TryEmit(v T) error {
+	if s.unicast.pass(v) {
+		return nil
+	}
+	return s.kind.TryEmit(v)
+}
 
 // Complete closes the sink. Its Flux completes after the buffered values.
 func (s *Sink[T]) Complete() { s.kind.Close(nil) }

@@ -38,28 +38,27 @@ func newUnicast[T any](size int) *unicast[T] {
 	return u
 }
 
-func (u *unicast[T]) Emit(ctx context.Context, v T) error {
-	if u.pass(v) {
-		return nil
-	}
-	return u.buffer.Emit(ctx, v)
-}
-
-func (u *unicast[T]) TryEmit(v T) error {
-	if u.pass(v) {
-		return nil
-	}
-	return u.buffer.TryEmit(v)
-}
-
-// pass delivers v with no lock if it can, and reports whether it did.
+// pass delivers v with no lock if it can, and reports whether it did. A nil sink cannot.
 func (u *unicast[T]) pass(v T) bool {
-	if !u.TryBypass() {
+	if u == nil || !u.TryBypass() {
 		return false
 	}
-	u.Deliver(v)
+	returned := false
+	defer func() {
+		if !returned {
+			u.failForGoexit()
+		}
+	}()
+	u.Down.OnNext(v)
 	u.EndBypass()
+	returned = true
 	return true
+}
+
+func (u *unicast[T]) failForGoexit() {
+	u.exited.Store(true)
+	defer u.leave()
+	u.Env.Pipeline.FailForGoexit()
 }
 
 func (u *unicast[T]) Attach(ctx context.Context, down flux.Subscriber[T]) {
@@ -106,7 +105,7 @@ func (u *unicast[T]) Claim() bool {
 // Deliver implements stream.Stage.
 func (u *unicast[T]) Deliver(v T) {
 	if u.pool != nil {
-		u.DeliverBatch(v, &u.stopped, u.Down.OnNext)
+		u.DeliverBatch(v, stream.BatchSize, &u.stopped)
 		u.Lock()
 		u.size, u.batched = u.size+u.batched, 0
 		u.emitters.Wake(u.room())
@@ -116,9 +115,7 @@ func (u *unicast[T]) Deliver(v T) {
 	returned := false
 	defer func() {
 		if !returned {
-			u.exited.Store(true)
-			defer u.leave()
-			u.Env.Pipeline.FailForGoexit()
+			u.failForGoexit()
 		}
 	}()
 	u.Down.OnNext(v)

@@ -80,10 +80,17 @@ func (s *Scope) runThen() {
 // still inside the outer Scopes. Close calls nothing, so the caller may hold a lock.
 func (s *Scope) Close() (over bool) { return s == nil || s.state.Or(closed) == 0 }
 
-// Reopen makes a Scope that is over as good as new.
+// Empty reports whether s is open, and nobody is inside.
+func (s *Scope) Empty() bool { return s.state.Load() == 0 }
+
+// Reopen makes a Scope that is empty or over as good as new.
 func (s *Scope) Reopen() {
-	s.started.Store(false)
-	s.state.Store(0)
+	if s.Concurrent() {
+		s.started.Store(false)
+	}
+	if s.state.Load() == closed {
+		s.state.Store(0)
+	}
 }
 
 // Concurrent reports whether MarkConcurrent has been called, here or on an inner Scope.

@@ -51,12 +51,20 @@ func Demand(limit int) int64 {
 type Refill struct{ used int32 }
 
 // Use notes that a value has left the stage, and returns how many to request now.
-func (r *Refill) Use(prefetch int64) (n int64) {
+func (r *Refill) Use(prefetch int64) (n int64) { return r.UseSeveral(1, prefetch) }
+
+// UseSeveral is Use for up to Left values.
+func (r *Refill) UseSeveral(values int32, prefetch int64) (n int64) {
 	if prefetch == Unbounded {
 		return 0
 	}
-	if r.used++; int64(r.used) >= min(prefetch-prefetch/4, math.MaxInt32) {
+	if r.used += values; r.Left(prefetch) <= 0 {
 		n, r.used = int64(r.used), 0
 	}
 	return n
+}
+
+// Left is how many more values may leave before the next request.
+func (r *Refill) Left(prefetch int64) int32 {
+	return int32(min(prefetch-prefetch/4, math.MaxInt32)) - r.used //nolint:gosec // It has just been bounded.
 }

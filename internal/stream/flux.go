@@ -8,14 +8,11 @@ type Flux[T any] struct {
 	source FluxSource[T]
 }
 
-// A FluxSource is the Source behind a Flux. Some are lists: see [AttachList].
+// A FluxSource is the Source behind a Flux.
 type FluxSource[T any] interface {
 	Source[T]
-	// Len is the number of places in a list, and is negative for any other source.
-	Len() int
-	// At returns the value at a place in a list, or false if that place is empty. It may
-	// call a user's function, so it is called once for each place, in order.
-	At(place int) (T, bool)
+	// List returns the source's values, if it is a list. Otherwise their Len is 0.
+	List() List[T]
 }
 
 // NewFlux returns the Flux that subscribes to source.
@@ -24,13 +21,16 @@ func NewFlux[T any](source FluxSource[T]) Flux[T] { return Flux[T]{source: sourc
 // Source returns the argument of NewFlux, or nil for the zero Flux.
 func (f Flux[T]) Source() FluxSource[T] { return f.source }
 
-// Len is that of the source. The zero Flux is an empty list.
-func (f Flux[T]) Len() int {
-	if f.source == nil {
-		return 0
+// List is that of the source.
+func (f Flux[T]) List() (l List[T]) {
+	if f.source != nil {
+		l = f.source.List()
 	}
-	return f.source.Len()
+	return l
 }
+
+// StartsNoWork reports whether f is empty or a list, so that nothing need wait for it.
+func (f Flux[T]) StartsNoWork() bool { return f.source == nil || f.source.List().Len > 0 }
 
 // Attach implements Source.
 func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
@@ -44,11 +44,8 @@ func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
 // NoList is embedded in a FluxSource that is not a list.
 type NoList[T any] struct{}
 
-// Len implements FluxSource.
-func (NoList[T]) Len() int { return -1 }
-
-// At implements FluxSource.
-func (NoList[T]) At(int) (none T, ok bool) { return none, false }
+// List implements FluxSource.
+func (NoList[T]) List() (none List[T]) { return none }
 
 // SourceFunc makes a FluxSource, which is not a list, of a function.
 type SourceFunc[T any] func(context.Context, Subscriber[T])
@@ -56,8 +53,5 @@ type SourceFunc[T any] func(context.Context, Subscriber[T])
 // Attach implements Source.
 func (f SourceFunc[T]) Attach(ctx context.Context, s Subscriber[T]) { f(ctx, s) }
 
-// Len implements FluxSource.
-func (SourceFunc[T]) Len() int { return -1 }
-
-// At implements FluxSource.
-func (SourceFunc[T]) At(int) (none T, ok bool) { return none, false }
+// List implements FluxSource.
+func (SourceFunc[T]) List() (none List[T]) { return none }

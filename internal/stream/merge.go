@@ -29,6 +29,7 @@ type Merge[T any] struct {
 	spare       *input[T] // a stack of those that are finished with, to save allocating
 	sealed      bool      // no more inputs will be added
 	alone       bool      // see ReadList; only the upstream's signals use it
+	listsRead   Refill    // their places, which are asked for together; likewise
 	closed      atomic.Bool
 	concurrent  atomic.Bool  // its inputs have been seen to run on other goroutines
 	vacated     int32        // places that the value being delivered has freed
@@ -82,30 +83,26 @@ func (m *Merge[T]) Add(source Flux[T]) {
 		e = &in.place.scope.Env
 	}
 	source.Attach(e, in)
+	if n := m.listsRead.used; n > 0 { // Now that inputs take places, none may be left unused.
+		m.listsRead.used = 0
+		m.Up.Request(int64(n))
+	}
 }
 
 // ReadList emits the values of f without subscribing to it, if it is a list and nothing
 // else could need to be signalled meanwhile. It reports whether it did.
 func (m *Merge[T]) ReadList(f Flux[T], asError func(any) error) bool {
-	length := f.Len()
-	if length < 0 || !m.alone && !m.becomeAlone() {
+	var list List[T]
+	if f.source != nil {
+		list = f.source.List()
+	}
+	if list.Len == 0 && f.source != nil || !m.alone && !m.becomeAlone() {
 		return false
 	}
-	reading := false
-	defer func() {
-		if reading {
-			m.Fail(asError(recover()))
-		}
-	}()
-	for i := 0; i < length && m.Accepting(); i++ {
-		reading = true
-		v, ok := f.source.At(i)
-		if reading = false; ok {
-			m.down.OnNext(v)
-		}
-	}
-	if m.cfg.Concurrency != Unbounded && m.Accepting() {
-		m.Up.Request(1)
+	if _, err := list.emit(m.down, 0, Unbounded, &m.closed, asError); err != nil {
+		m.Fail(err)
+	} else if n := m.listsRead.Use(m.cfg.Concurrency); n > 0 && m.Accepting() {
+		m.Up.Request(n)
 	}
 	return true
 }
@@ -155,7 +152,7 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 		if in.place != nil && in.place.scope.Concurrent() && !m.concurrent.Load() {
 			m.concurrent.Store(true)
 		}
-		if in.place == nil || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
+		if in.place == nil || in.place.scope.Empty() || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
 			places++
 			m.recycle(in)
 		}

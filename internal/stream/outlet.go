@@ -40,22 +40,22 @@ func (o *Outlet[T]) EnterAndUnlock() {
 func (o *Outlet[T]) Deliver(v T) { o.Down.OnNext(v) }
 
 const (
-	// batchSize is how many values DeliverBatch takes from the queue for one use of its lock,
+	// BatchSize is how many values DeliverBatch takes from the queue for one use of its lock,
 	// which the producer contends for.
-	batchSize = 32
+	BatchSize = 32
 	// TurnLength is how many batches a stage delivers before it rejoins its pool's
 	// queue, so that an endless Flux cannot keep a worker from the others.
 	TurnLength = 32
 )
 
-// DeliverBatch is for the Deliver of a stage that runs on a scheduler. It calls emit with
-// first, and then with more values that it claims, until stopped is set.
-func (o *Outlet[T]) DeliverBatch(first T, stopped *atomic.Bool, emit func(T)) {
-	emit(first)
-	var batch [batchSize - 1]T
-	n, sent := 0, 0
+// DeliverBatch is for the Deliver of a stage that runs on a scheduler. It delivers first, and
+// then more values that it claims, until stopped is set. It returns how many, at most limit.
+func (o *Outlet[T]) DeliverBatch(first T, limit int32, stopped *atomic.Bool) int32 {
+	o.Down.OnNext(first)
+	var batch [BatchSize - 1]T
+	var n, sent int32
 	o.Lock()
-	for ; n < len(batch) && o.Queue.Len() > 0 && o.stage.Claim(); n++ {
+	for ; n < min(limit, BatchSize)-1 && o.Queue.Len() > 0 && o.stage.Claim(); n++ {
 		batch[n] = o.Queue.Pop()
 	}
 	o.Unlock()
@@ -66,8 +66,9 @@ func (o *Outlet[T]) DeliverBatch(first T, stopped *atomic.Bool, emit func(T)) {
 	}()
 	for sent < n && !stopped.Load() {
 		sent++
-		emit(batch[sent-1])
+		o.Down.OnNext(batch[sent-1])
 	}
+	return 1 + sent
 }
 
 // Drop implements Stage.
