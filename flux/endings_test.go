@@ -361,3 +361,18 @@ func TestNothingIsLoggedOfASlowCallThatNothingHasCancelled(t *testing.T) {
 		assert.Empty(t, log.Take())
 	})
 }
+
+func TestATerminalWaitsForACancelHookOnASinksGoroutine(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		events := sink.NewUnicast[int](1)
+		scheduler.AfterFunc(c, milli, func(context.Context) { _ = events.TryEmit(1) })
+		_, err := events.Flux().Transform(
+			ops.DoOnCancel[int](func() { c.block(time.Minute) }),
+			ops.OnBackpressureDrop[int](), // It passes on only the first cancel.
+			ops.Take[int](1),
+			ops.Timeout[int](time.Second),
+		).Collect(c)
+		require.ErrorIs(t, err, flux.ErrTimeout)
+		assert.Equal(t, time.Minute+milli, c.elapsed())
+	})
+}

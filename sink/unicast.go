@@ -17,17 +17,15 @@ var errSecondSubscriber = errors.New("sink: a unicast sink allows only one subsc
 
 // unicast is the kind of sink that has one subscriber.
 //
-// Entering the subscriber's scope would double the cost of each value. The scope cannot be
-// over until the sink has been cancelled, so it is entered only then, on behalf of whoever
-// is delivering.
+// Entering the subscriber's scope for each value would add a third to its cost. So the sink
+// stays inside from its subscription until its last signal has returned.
 type unicast[T any] struct {
 	stream.Branch[T]
 	buffer[T]
 	pool    scheduler.Scheduler // nil unless PublishOn comes next
 	batched int                 // values that have left the queue in the batch being delivered
 	stopped atomic.Bool
-	exited  atomic.Bool // a Goexit has ended the goroutine that was delivering
-	inside  atomic.Bool // Stop has entered the scope
+	inside  atomic.Bool // the subscriber's scope
 }
 
 func newUnicast[T any](size int) *unicast[T] {
@@ -44,7 +42,7 @@ func (u *unicast[T]) pass(v T) bool {
 		return false
 	}
 	returned := false
-	defer func() {
+	defer func() { // This is guarded, spelt out to save two calls.
 		if !returned {
 			u.failForGoexit()
 		}
@@ -55,8 +53,20 @@ func (u *unicast[T]) pass(v T) bool {
 	return true
 }
 
+// guarded calls fn, which calls the subscriber or a hook. If one ends the goroutine, no
+// signal will ever follow.
+func (u *unicast[T]) guarded(fn func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			u.failForGoexit()
+		}
+	}()
+	fn()
+	returned = true
+}
+
 func (u *unicast[T]) failForGoexit() {
-	u.exited.Store(true)
 	defer u.leave()
 	u.Env.Pipeline.FailForGoexit()
 }
@@ -74,13 +84,13 @@ func (u *unicast[T]) AttachOn(ctx context.Context, pool scheduler.Scheduler, pre
 		return
 	}
 	u.Env, u.Down, u.pool = env.Of(ctx), down, pool
-	if pool != nil {
+	if u.inside.Store(pool == nil && u.Env.Scope.Enter()); pool != nil {
 		u.RunRemotely()
 		u.size += int(min(prefetch, int64(math.MaxInt-u.size)))
 		u.emitters.Wake(u.room())
 	}
 	u.Unlock()
-	u.Open()
+	u.guarded(u.Open)
 }
 
 // Wake implements stream.Waker.
@@ -104,37 +114,31 @@ func (u *unicast[T]) Claim() bool {
 
 // Deliver implements stream.Stage.
 func (u *unicast[T]) Deliver(v T) {
-	if u.pool != nil {
-		u.DeliverBatch(v, stream.BatchSize, &u.stopped)
-		u.Lock()
-		u.size, u.batched = u.size+u.batched, 0
-		u.emitters.Wake(u.room())
-		u.Unlock()
+	if u.pool == nil {
+		u.guarded(func() { u.Down.OnNext(v) })
 		return
 	}
-	returned := false
-	defer func() {
-		if !returned {
-			u.failForGoexit()
-		}
-	}()
-	u.Down.OnNext(v)
-	returned = true
+	u.DeliverBatch(v, stream.BatchSize, &u.stopped)
+	u.Lock()
+	u.size, u.batched = u.size+u.batched, 0
+	u.emitters.Wake(u.room())
+	u.Unlock()
 }
 
+// Drop implements stream.Stage.
+func (u *unicast[T]) Drop(v T) { u.guarded(func() { u.Branch.Drop(v) }) }
+
 // Finish implements stream.Stage.
-func (u *unicast[T]) Finish(err error) { u.Env.Run(func() { u.Branch.Finish(err) }) }
+func (u *unicast[T]) Finish(err error) {
+	defer u.leave()
+	u.Env.Run(func() { u.Branch.Finish(err) })
+}
 
 // Stop implements stream.Stage.
 func (u *unicast[T]) Stop() {
 	u.stopped.Store(true)
 	u.Close(nil)
-	u.inside.Store(u.pool == nil && u.Env.Scope.Enter())
-	if u.exited.Load() {
-		u.leave()
-	} else {
-		u.RequestAfterLoop((*unicastExit[T])(u), 1)
-	}
+	u.RequestAfterLoop((*unicastExit[T])(u), 1)
 }
 
 func (u *unicast[T]) leave() {
