@@ -2,123 +2,109 @@ package virtualtime
 
 import (
 	"fmt"
+	"reflect"
+	"regexp"
 	"strings"
-	"unicode"
+	"time"
+	"unicode/utf8"
 )
 
-// A mark is one signal in a diagram.
-type mark struct {
-	kind   kind
-	tick   int
-	column int    // which differs from tick inside parentheses
-	text   string // a, [ab], |, and so on
-}
-
 // A diagram is one parsed line of marbles.
-type diagram struct {
-	text  string
-	marks []mark
-	start int // the number of leading spaces
-	width int
+type diagram[T any] struct {
+	signals []signal[T]
+	start   time.Duration // the time of its leading spaces
+	width   int
 }
 
 // A grammar is the signals that one use of diagrams allows.
-type grammar struct {
-	name    string
-	symbols string // a space stands for any value
-}
+type grammar struct{ name, kinds string }
 
-// symbols has the character of each kind that has only one, at the kind's index.
-const symbols = " |#!^"
+var (
+	// tokenPattern matches one character, or a slice up to the first that cannot be inside it.
+	tokenPattern = regexp.MustCompile(`(?s)\[[\pL\p{Nd}]*.?|.`)
+	valuePattern = regexp.MustCompile(`^([\pL\p{Nd}]|\[[\pL\p{Nd}]*\])$`)
+)
 
-func isValue(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-func parse(text string, g grammar) (diagram, error) {
-	line := []rune(strings.TrimRight(text, " "))
-	d := diagram{text: text, width: len(line)}
-	for d.start < len(line) && line[d.start] == ' ' {
-		d.start++
+// parse reads text, and gives its symbols their meanings.
+func (m Marbles[T]) parse(text string, g grammar) (d diagram[T], err error) {
+	if m.Tick < 0 {
+		return d, fmt.Errorf("the Tick must not be negative, got %v", m.Tick)
 	}
-	group := -1 // the column of the open parenthesis
-	for column := d.start; column < len(line); column++ {
-		switch r := line[column]; {
-		case r == '-' && group < 0:
-		case r == '(' && group < 0:
+	errorAt := func(column int, format string, args ...any) error {
+		return fmt.Errorf("malformed diagram, at column %d: %s\n\t%s\n\t%s^",
+			column+1, fmt.Sprintf(format, args...), text, strings.Repeat(" ", column))
+	}
+	line := strings.Trim(text, " ")
+	column, group := strings.Index(text, line), -1 // group is the column of the open parenthesis
+	d.start, d.width = m.time(column), column+utf8.RuneCountInString(line)
+	for _, token := range tokenPattern.FindAllString(line, -1) {
+		next := column + utf8.RuneCountInString(token)
+		last, _ := utf8.DecodeLastRuneInString(token)
+		switch {
+		case token == "-" && group < 0:
+		case token == "(" && group < 0:
 			group = column
-		case r == '-' || r == '(':
-			return d, d.errorAt(column, "%q cannot be inside parentheses", r)
-		case r == ')' && group < 0:
-			return d, d.errorAt(column, "this ) closes nothing")
-		case r == ')' && group == column-1:
-			return d, d.errorAt(group, "these parentheses are empty")
-		case r == ')':
+		case token == "-" || token == "(":
+			return d, errorAt(column, "%q cannot be inside parentheses", last)
+		case token == ")" && group < 0:
+			return d, errorAt(column, "this ) closes nothing")
+		case token == ")" && group == column-1:
+			return d, errorAt(group, "these parentheses are empty")
+		case token == ")":
 			group = -1
+		case token[0] == '[' && valuePattern.MatchString(token+"]"):
+			return d, errorAt(column, "this [ is never closed")
+		case token[0] == '[' && last != ']':
+			return d, errorAt(next-1, "%q cannot be inside a slice, which holds letters and digits and ends with ]", last)
 		default:
-			m, err := d.scan(line, column)
+			s, err := m.signalOf(token, g, d.signals)
 			if err != nil {
-				return d, err
+				return d, errorAt(column, "%v", err)
 			}
-			if group >= 0 {
-				m.tick = group
+			if s.at = m.time(column); group >= 0 {
+				s.at = m.time(group)
 			}
-			if err := d.add(m, g); err != nil {
-				return d, err
-			}
-			column += len([]rune(m.text)) - 1
+			d.signals = append(d.signals, s)
 		}
+		column = next
 	}
 	if group >= 0 {
-		return d, d.errorAt(group, "this ( is never closed")
+		return d, errorAt(group, "this ( is never closed")
 	}
 	return d, nil
 }
 
-// scan reads the signal that starts at column.
-func (d *diagram) scan(line []rune, column int) (mark, error) {
-	r := line[column]
-	m := mark{tick: column, column: column, text: string(r)}
-	switch symbol := strings.IndexRune(symbols, r); {
-	case isValue(r):
-	case symbol > 0:
-		m.kind = kind(symbol) //nolint:gosec // It is an index into symbols.
-	case r == '[':
-		end := column + 1
-		for end < len(line) && isValue(line[end]) {
-			end++
-		}
-		if end == len(line) {
-			return m, d.errorAt(column, "this [ is never closed")
-		}
-		if line[end] != ']' {
-			return m, d.errorAt(end, "%q cannot be inside a slice, which holds letters and digits and ends with ]", line[end])
-		}
-		m.text = string(line[column : end+1])
-	default:
-		return m, d.errorAt(column, "%q means nothing here; a tick is - and a value is a letter or digit", r)
+// signalOf returns the signal that token stands for, if g lets it follow the earlier ones.
+func (m Marbles[T]) signalOf(token string, g grammar, earlier []signal[T]) (s signal[T], err error) {
+	s.kind = kind(token)
+	known := true
+	if valuePattern.MatchString(token) {
+		s.kind, s.symbol = onNext, token
+		s.value, known = m.valueOf(token)
+	} else if s.kind == onError {
+		s.err = m.Err
 	}
-	return m, nil
+	switch end, ended := endingOf(earlier); {
+	case !strings.Contains("a|#!^", string(s.kind)):
+		err = fmt.Errorf("%q means nothing here; a tick is - and a value is a letter or digit", token)
+	case !strings.Contains(g.kinds, string(s.kind)):
+		err = fmt.Errorf("%s cannot be in the diagram of %s", token, g.name)
+	case ended:
+		err = fmt.Errorf("%s comes after the ending %s", token, end.kind)
+	case g.name == "demand" && (token < "1" || token > "9"):
+		err = fmt.Errorf("a request is a digit from 1 to 9, not %s", token)
+	case strings.Contains(g.kinds, "^") && (s.kind == onSubscribe) != (len(earlier) == 0):
+		err = fmt.Errorf("a subscription has one %s, which comes first", onSubscribe)
+	case !known:
+		err = fmt.Errorf("%s is not a value of type %v; add it to Marbles.Values", token, reflect.TypeFor[T]())
+	}
+	return s, err
 }
 
-func (d *diagram) add(m mark, g grammar) error {
-	if !strings.Contains(g.symbols, symbolOf(m.kind)) {
-		return d.errorAt(m.column, "%s cannot be in the diagram of %s", m.text, g.name)
+func endingOf[T any](signals []signal[T]) (end signal[T], ended bool) {
+	if len(signals) == 0 {
+		return end, false
 	}
-	if end, ended := d.ending(); ended {
-		return d.errorAt(m.column, "%s comes after the ending %s", m.text, end.text)
-	}
-	d.marks = append(d.marks, m)
-	return nil
-}
-
-func (d *diagram) ending() (mark, bool) {
-	if len(d.marks) == 0 {
-		return mark{}, false
-	}
-	last := d.marks[len(d.marks)-1]
-	return last, last.kind != onNext && last.kind != onSubscribe
-}
-
-func (d *diagram) errorAt(column int, format string, args ...any) error {
-	return fmt.Errorf("malformed diagram, at column %d: %s\n\t%s\n\t%s^",
-		column+1, fmt.Sprintf(format, args...), d.text, strings.Repeat(" ", column))
+	end = signals[len(signals)-1]
+	return end, end.kind.ends()
 }

@@ -23,9 +23,7 @@ type goal struct {
 
 // drive waits until g is finished. If a task panics or calls runtime.Goexit, so does drive.
 func (s *Scheduler) drive(g *goal) {
-	if g.limits == (limits{}) {
-		g.limits = s.cfg.limits
-	}
+	g.limits = g.or(s.cfg.limits)
 	if s.whyHalted() != nil {
 		return
 	}

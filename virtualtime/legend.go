@@ -1,17 +1,17 @@
 package virtualtime
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 // valueOf returns the value that symbol stands for.
 func (m Marbles[T]) valueOf(symbol string) (v T, ok bool) {
-	if v, ok = m.Values[symbol]; !ok {
+	if v, ok = m.Values[symbol]; !ok && valuePattern.MatchString(symbol) {
 		ok = setLiteral(reflect.ValueOf(&v).Elem(), symbol)
 	}
 	return v, ok
@@ -19,7 +19,8 @@ func (m Marbles[T]) valueOf(symbol string) (v T, ok bool) {
 
 // symbolFor is the reverse of valueOf, or ? if v has no symbol.
 func (m Marbles[T]) symbolFor(v T) string {
-	candidates := append(slices.Sorted(maps.Keys(m.Values)), literal(reflect.ValueOf(&v).Elem()))
+	printed := strings.ReplaceAll(fmt.Sprint(v), " ", "") // This misses a number that has a String method, so digits follow.
+	candidates := slices.Concat(slices.Sorted(maps.Keys(m.Values)), []string{printed}, strings.Split("0123456789", ""))
 	for _, symbol := range candidates {
 		if meant, ok := m.valueOf(symbol); ok && reflect.DeepEqual(meant, v) {
 			return symbol
@@ -43,9 +44,6 @@ func setLiteral(v reflect.Value, symbol string) bool {
 		}
 		return true
 	}
-	if r, size := utf8.DecodeRuneInString(symbol); size != len(symbol) || !isValue(r) {
-		return false
-	}
 	digit, notDigit := strconv.ParseUint(symbol, 10, 4)
 	switch {
 	case v.Kind() == reflect.String:
@@ -56,22 +54,4 @@ func setLiteral(v reflect.Value, symbol string) bool {
 		return false
 	}
 	return true
-}
-
-// literal is the only symbol that setLiteral might turn into v.
-func literal(v reflect.Value) string {
-	switch {
-	case v.Kind() == reflect.String:
-		return v.String()
-	case v.CanInt() || v.CanUint() || v.CanFloat():
-		return strconv.FormatFloat(v.Convert(reflect.TypeFor[float64]()).Float(), 'g', -1, 64)
-	case v.Kind() == reflect.Slice:
-		elements := make([]string, v.Len())
-		for i := range elements {
-			elements[i] = literal(v.Index(i))
-		}
-		return "[" + strings.Join(elements, "") + "]"
-	default:
-		return ""
-	}
 }

@@ -3,9 +3,7 @@ package virtualtime
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"reflect"
-	"strconv"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,111 +46,57 @@ type Marbles[T any] struct {
 func (m Marbles[T]) Expect(t testing.TB, f flux.Flux[T], diagram string, opts ...Option) {
 	t.Helper()
 	const function = "virtualtime.Marbles.Expect"
-	cfg := configure(function, ofDiagram, opts)
-	p := newProbe[T](t, function, cfg)
-	if p == nil {
-		return
-	}
-	if err := m.expect(p, f, diagram, cfg.demandLine); err != nil {
-		t.Errorf("%s: %v", function, err)
+	if p := newProbe[T](t, function, ofDiagram, opts); p != nil {
+		if err := m.expect(p, f, diagram); err != nil {
+			t.Errorf("%s: %v", function, err)
+		}
 	}
 }
 
-func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text, demand string) error {
+func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text string) error {
 	defer p.release()
-	d, want, err := m.read(text, grammar{"a result", " |#!"})
-	if err != nil {
+	d, err := m.parse(text, grammar{"a result", "a|#!"})
+	demand, errInDemand := Marbles[int64]{Tick: m.Tick}.parse(p.cfg.demandLine, grammar{"demand", "a"})
+	if err := cmp.Or(err, errInDemand); err != nil {
 		return err
 	}
-	if err := m.request(p, demand); err != nil {
-		return err
+	for _, request := range demand.signals {
+		p.after(request.at, func() { p.request(request.value) })
 	}
-	origin := p.elapsed()
-	p.after(m.time(d.start), func() { p.subscribe(f) })
+	origin, limit := p.elapsed(), len(d.signals)+extraSignals
+	p.after(d.start, func() { p.subscribe(f) })
 
-	last := d.width - 1
+	length := m.time(d.width - 1)
 	g := &goal{met: func() bool { return false }} // With a condition, one budget covers all instants.
-	end, ends := d.ending()
-	if ends && end.kind == onCancel {
-		last = end.tick
+	end, ends := endingOf(d.signals)
+	if end.kind == onCancel {
+		length = end.at
 	} else if ends { // An ending that is late is worth showing.
-		last += extraTicks
-		g.met = func() bool { return p.ended() != nil || p.waiting() > len(d.marks)+extraSignals }
+		length += m.time(extraTicks)
+		g.met = func() bool { return p.read().ending != nil || len(p.read().values) > limit }
 	}
-	g.until = env.Later(p.vt.Elapsed(), m.time(max(last, 0)))
-	p.drive(g)
-	if ends && end.kind == onCancel {
+	g.until = env.Later(p.vt.Elapsed(), length)
+	if p.drive(g); end.kind == onCancel {
 		p.cancel()
 	}
 
-	c := comparison[T]{tick: m.time(1), width: d.width, want: want, got: m.observed(p, origin, len(d.marks)+extraSignals)}
-	err = c.difference(func(want, got signal[T]) bool {
-		return reflect.DeepEqual(want.value, got.value) && (want.err == nil || errors.Is(got.err, want.err))
-	})
-	if g.exhausted {
+	state := p.read()
+	got := slices.Clone(state.values[:min(len(state.values), limit)])
+	if state.ending != nil && len(got) < limit {
+		got = append(got, *state.ending)
+	}
+	for i, s := range got {
+		if got[i].at -= origin; s.kind == onNext {
+			got[i].symbol = m.symbolFor(s.value)
+		}
+	}
+	if err = m.compare(d, got); g.exhausted {
 		err = errors.Join(err, errors.New(p.vt.whyStuck(g)))
 	}
-	if err != nil && p.ended() == nil {
+	if err != nil && state.ending == nil {
 		return p.explain(err)
 	}
 	return err
-}
-
-// request arranges for p to make the requests that text shows.
-func (m Marbles[T]) request(p *probe[T], text string) error {
-	d, err := parse(text, grammar{"demand", " "})
-	if err != nil {
-		return err
-	}
-	for _, request := range d.marks {
-		n, _ := strconv.ParseInt(request.text, 10, 64)
-		if n < 1 {
-			return d.errorAt(request.column, "a request is a digit from 1 to 9, not %s", request.text)
-		}
-		p.after(m.time(request.tick), func() { p.request(n) })
-	}
-	return nil
-}
-
-// observed takes up to limit signals from p.
-func (m Marbles[T]) observed(p *probe[T], origin time.Duration, limit int) (got timeline[T]) {
-	for range limit {
-		s, ok := p.peek()
-		if !ok {
-			break
-		}
-		if s.at -= origin; s.kind != onNext {
-			got.add(s, symbolOf(s.kind))
-			break
-		}
-		got.add(s, m.symbolFor(s.value))
-		p.take()
-	}
-	return got
-}
-
-// read parses text, and gives its marks their meanings.
-func (m Marbles[T]) read(text string, g grammar) (d diagram, l timeline[T], err error) {
-	if m.Tick < 0 {
-		return d, l, fmt.Errorf("the Tick must not be negative, got %v", m.Tick)
-	}
-	if d, err = parse(text, g); err != nil {
-		return d, l, err
-	}
-	for _, mark := range d.marks {
-		s, known := signal[T]{kind: mark.kind, at: m.time(mark.tick)}, true
-		switch mark.kind {
-		case onNext:
-			s.value, known = m.valueOf(mark.text)
-		case onError:
-			s.err = m.Err
-		}
-		if !known {
-			return d, l, d.errorAt(mark.column, "%s is not a value of type %v; add it to Marbles.Values", mark.text, reflect.TypeFor[T]())
-		}
-		l.add(s, mark.text)
-	}
-	return d, l, nil
 }
 
 func (m Marbles[T]) time(ticks int) time.Duration {

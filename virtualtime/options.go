@@ -1,6 +1,7 @@
 package virtualtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -34,10 +35,15 @@ type config struct {
 	given [scopes]string // the name of an option of each scope
 }
 
-// limits say when a wait is taken to be endless.
+// limits say when a wait is taken to be endless. Zero means that no option has set one.
 type limits struct {
 	budget  int
 	horizon time.Duration
+}
+
+// or takes from outer the limits that l lacks.
+func (l limits) or(outer limits) limits {
+	return limits{cmp.Or(l.budget, outer.budget), cmp.Or(l.horizon, outer.horizon)}
 }
 
 // A scope is what an option configures.
@@ -64,11 +70,7 @@ func (o option) applyTo(cfg *config) {
 
 // configure applies the options given to function, whose widest scope is widest.
 func configure(function string, widest scope, opts []Option) config {
-	cfg := config{
-		patience: defaultPatience,
-		limits:   limits{defaultBudget, defaultHorizon},
-		demand:   flux.Unbounded,
-	}
+	cfg := config{patience: defaultPatience, demand: flux.Unbounded}
 	for _, opt := range opts {
 		check.NotNil(function, "option", opt != nil)
 		opt.applyTo(&cfg)

@@ -11,69 +11,30 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/env"
-	"github.com/sluice/sluice/internal/queue"
 	"github.com/sluice/sluice/internal/stream"
 )
 
-type kind uint8
-
-const (
-	onNext kind = iota
-	onComplete
-	onError
-	onCancel
-	onSubscribe
-	// The last two are the probe's own endings, which no expectation matches.
-	onFlood // it stopped listening, which a script that cancels does not mind
-	onFault
-)
-
-// A signal is something that happened to a subscription.
-type signal[T any] struct {
-	kind  kind
-	at    time.Duration
-	value T
-	err   error
-}
-
-func (s signal[T]) String() string {
-	switch s.kind {
-	case onNext:
-		return "value " + show(s.value)
-	case onComplete:
-		return "completion"
-	case onError:
-		if s.err == nil {
-			return "an error"
-		}
-		if panicked, ok := errors.AsType[*flux.PanicError](s.err); ok {
-			return fmt.Sprintf("error %q, from\n%s", s.err, panicked.Stack)
-		}
-		return fmt.Sprintf("error %q", s.err)
-	case onCancel:
-		return "a cancel"
-	case onSubscribe:
-		return "a subscription"
-	default:
-		return s.err.Error()
-	}
-}
+var errNotRequested = errors.New("which was not requested (Reactive Streams rule 1.1)")
 
 // A probe is the subscriber behind Verify and Marbles.Expect. It keeps each signal
 // with its time, until it is taken.
 type probe[T any] struct {
 	vt     *Scheduler
-	ctx    context.Context //nolint:containedctx // A script's steps take no context.
-	origin time.Duration   // its times count from here
-	limits limits
+	cfg    config
+	origin time.Duration // its times count from here
 	lane   env.Timers
 	timers []*env.Timer
 
-	mu         sync.Mutex
+	mu    sync.Mutex
+	state probeState[T]
+}
+
+// A probeState is safe to copy, as no signal in it is ever changed.
+type probeState[T any] struct {
 	up         flux.Subscription
 	subscribed bool // by the Flux itself, not only by the pipeline around it
 	demand     int64
-	values     queue.Queue[signal[T]]
+	values     []signal[T] // those that have not been taken
 	ending     *signal[T]
 }
 
@@ -81,8 +42,9 @@ type probe[T any] struct {
 type originKey struct{}
 
 // newProbe returns nil if it has failed t.
-func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
+func newProbe[T any](t testing.TB, function string, widest scope, opts []Option) *probe[T] {
 	t.Helper()
+	cfg := configure(function, widest, opts)
 	bubble := currentBubble()
 	if bubble == "" {
 		t.Fatalf("%s: call it inside virtualtime.Run, and make the Flux and its channels there too", function)
@@ -95,16 +57,12 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 	} else if name := cfg.given[ofScheduler]; name != "" {
 		panic(function + ": the clock is running already, so give " + name + " to virtualtime.Run")
 	}
-	p := &probe[T]{vt: s, ctx: cmp.Or(cfg.ctx, s.runContext), demand: cfg.demand, limits: s.cfg.limits, lane: runtime{s}.NewTimers(nil)}
-	if cfg.budget != defaultBudget {
-		p.limits.budget = cfg.budget
-	}
-	if cfg.horizon != defaultHorizon {
-		p.limits.horizon = cfg.horizon
-	}
-	if env.RuntimeOf(p.ctx) != (runtime{s}) {
+	cfg.limits = cfg.or(s.cfg.limits)
+	cfg.ctx = cmp.Or(cfg.ctx, s.runContext)
+	p := &probe[T]{vt: s, cfg: cfg, lane: runtime{s}.NewTimers(nil), state: probeState[T]{demand: cfg.demand}}
+	if env.RuntimeOf(cfg.ctx) != (runtime{s}) {
 		p.origin = s.Elapsed()
-		p.ctx = context.WithValue(s.Context(p.ctx), originKey{}, p.origin)
+		p.cfg.ctx = context.WithValue(s.Context(cfg.ctx), originKey{}, p.origin)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,12 +72,22 @@ func newProbe[T any](t testing.TB, function string, cfg config) *probe[T] {
 
 func (p *probe[T]) elapsed() time.Duration { return p.vt.Elapsed() - p.origin }
 
+// update changes the state under the lock, and returns a copy.
+func (p *probe[T]) update(change func()) probeState[T] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	return p.state
+}
+
+func (p *probe[T]) read() probeState[T] { return p.update(func() {}) }
+
 // subscribe is to be run as a task. In the test's goroutine, a source that sleeps
 // would move the clock before the first expectation.
 func (p *probe[T]) subscribe(f flux.Flux[T]) {
 	flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 		f.Attach(ctx, subscriptionSpy[T]{down, p})
-	}).Subscribe(p.ctx, p)
+	}).Subscribe(p.cfg.ctx, p)
 }
 
 type subscriptionSpy[T any] struct {
@@ -128,42 +96,32 @@ type subscriptionSpy[T any] struct {
 }
 
 func (s subscriptionSpy[T]) OnSubscribe(up flux.Subscription) {
-	s.p.mu.Lock()
-	s.p.subscribed = true
-	s.p.mu.Unlock()
+	s.p.update(func() { s.p.state.subscribed = true })
 	s.p.vt.noteProgress()
 	s.Subscriber.OnSubscribe(up)
 }
 
-func (p *probe[T]) isSubscribed() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.subscribed
-}
-
 func (p *probe[T]) OnSubscribe(up flux.Subscription) {
-	p.mu.Lock()
-	p.up = up
-	demand := p.demand
-	p.mu.Unlock()
-	if demand > 0 {
+	if demand := p.update(func() { p.state.up = up }).demand; demand > 0 {
 		up.Request(demand)
 	}
 }
 
 func (p *probe[T]) OnNext(v T) {
-	p.mu.Lock()
-	requested, room := stream.Spend(&p.demand), p.values.Len() < p.limits.budget
-	if requested && room {
-		p.values.Push(signal[T]{value: v, at: p.elapsed()})
-	}
-	p.mu.Unlock()
-	p.vt.noteProgress()
-	if !requested {
-		p.abort(onFault, fmt.Errorf("value %s, which was not requested (Reactive Streams rule 1.1)", show(v)))
-	} else if !room {
-		p.abort(onFlood, fmt.Errorf("more than %d values that no step had taken, so the Flux was cancelled as endless; "+
-			"set an InitialDemand or raise the TaskBudget", p.limits.budget))
+	var refusal error
+	p.update(func() {
+		switch {
+		case !stream.Spend(&p.state.demand):
+			refusal = fmt.Errorf("value %s, %w", show(v), errNotRequested)
+		case len(p.state.values) >= p.cfg.budget:
+			refusal = fmt.Errorf("more than %d values that no step had taken, so the Flux was cancelled as endless; "+
+				"set an InitialDemand or raise the TaskBudget", p.cfg.budget)
+		default:
+			p.state.values = append(p.state.values, signal[T]{kind: onNext, value: v, at: p.elapsed()})
+		}
+	})
+	if p.vt.noteProgress(); refusal != nil {
+		p.abort(onAbort, refusal)
 	}
 }
 
@@ -171,24 +129,16 @@ func (p *probe[T]) OnError(err error) { p.end(onError, err) }
 
 func (p *probe[T]) OnComplete() { p.end(onComplete, nil) }
 
-// end records an ending, and reports whether it is the first.
-func (p *probe[T]) end(k kind, err error) (first bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if first = p.ending == nil; first {
-		p.ending = &signal[T]{kind: k, at: p.elapsed(), err: err}
-		p.vt.noteProgress()
-	}
-	return first
+// end records an ending, if it is the first.
+func (p *probe[T]) end(k kind, err error) {
+	p.update(func() { p.state.ending = cmp.Or(p.state.ending, &signal[T]{kind: k, at: p.elapsed(), err: err}) })
+	p.vt.noteProgress()
 }
 
 // abort cancels the subscription, and records why.
 func (p *probe[T]) abort(k kind, why error) {
 	p.end(k, why)
-	p.mu.Lock()
-	up := p.up
-	p.mu.Unlock()
-	if up != nil {
+	if up := p.read().up; up != nil {
 		up.Cancel()
 	}
 }
@@ -196,70 +146,30 @@ func (p *probe[T]) abort(k kind, why error) {
 func (p *probe[T]) cancel() { p.abort(onCancel, nil) }
 
 func (p *probe[T]) request(n int64) {
-	p.mu.Lock()
-	p.demand = stream.Add(p.demand, n)
-	up := p.up
-	p.mu.Unlock()
-	if up != nil {
+	if up := p.update(func() { p.state.demand = stream.Add(p.state.demand, n) }).up; up != nil {
 		up.Request(n)
 	}
 }
 
 // explain adds the pipeline's checkpoints to err, unless it has been cancelled.
 func (p *probe[T]) explain(err error) error {
-	p.mu.Lock()
-	up, ok := p.up.(interface{ Explain(error) error })
-	p.mu.Unlock()
-	if !ok {
-		return err
+	if up, ok := p.read().up.(interface{ Explain(error) error }); ok {
+		return up.Explain(err)
 	}
-	return up.Explain(err)
+	return err
 }
 
-func (p *probe[T]) starved() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.demand == 0
-}
-
-// peek returns the first signal that has not been taken. The ending never is.
-func (p *probe[T]) peek() (signal[T], bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.values.Len() > 0 {
-		return p.values.Peek(), true
+// peek returns the first signal that has not been taken, or nil. The ending never is.
+func (p *probe[T]) peek() *signal[T] {
+	state := p.read()
+	if len(state.values) > 0 {
+		return &state.values[0]
 	}
-	if p.ending != nil {
-		return *p.ending, true
-	}
-	return signal[T]{}, false
-}
-
-func (p *probe[T]) hasSignal() bool {
-	_, ok := p.peek()
-	return ok
-}
-
-// waiting is the number of values that have not been taken.
-func (p *probe[T]) waiting() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.values.Len()
+	return state.ending
 }
 
 // take removes the value that peek returned.
-func (p *probe[T]) take() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.values.Pop()
-}
-
-// ended returns the ending, even if values are still to be taken, or nil.
-func (p *probe[T]) ended() *signal[T] {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.ending
-}
+func (p *probe[T]) take() { p.update(func() { p.state.values = p.state.values[1:] }) }
 
 // after makes fn a task that is due in d, unless the probe is released first.
 func (p *probe[T]) after(d time.Duration, fn func()) {
@@ -273,7 +183,7 @@ func (p *probe[T]) after(d time.Duration, fn func()) {
 func (p *probe[T]) finishInstant() { p.drive(&goal{until: p.vt.Elapsed()}) }
 
 func (p *probe[T]) drive(g *goal) {
-	g.limits = p.limits
+	g.limits = p.cfg.limits
 	p.vt.drive(g)
 }
 

@@ -70,6 +70,7 @@ type Scheduler struct {
 }
 
 func newScheduler(cfg config, order *order) *Scheduler {
+	cfg.limits = cfg.or(limits{defaultBudget, defaultHorizon})
 	return &Scheduler{
 		cfg:        cfg,
 		runContext: context.Background(),

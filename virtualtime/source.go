@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/env"
-	"github.com/sluice/sluice/internal/stream"
 )
 
 var errMarble = errors.New("virtualtime: the # of a marble diagram")
@@ -23,11 +19,9 @@ var errMarble = errors.New("virtualtime: the # of a marble diagram")
 // ending waits behind it.
 type Source[T any] struct {
 	marbles Marbles[T]
-	signals []signal[T]
+	diagram diagram[T]
 	hot     bool
-
-	mu            sync.Mutex
-	subscriptions []*playback[T]
+	feeds   feeds[T]
 }
 
 // Cold returns a source that plays diagram from its start to each subscriber. Leading
@@ -47,31 +41,45 @@ func (m Marbles[T]) Hot(t testing.TB, diagram string) *Source[T] {
 
 func (m Marbles[T]) source(t testing.TB, function, text string, hot bool) *Source[T] {
 	t.Helper()
-	d, l, err := m.read(text, grammar{"a source", " |#"})
+	d, err := m.parse(text, grammar{"a source", "a|#"})
 	if err != nil {
 		t.Fatalf("virtualtime.Marbles.%s: %v", function, err)
 	}
-	if !hot {
-		for i := range l.signals {
-			l.signals[i].at -= m.time(d.start)
-		}
-	}
-	return &Source[T]{marbles: m, signals: l.signals, hot: hot}
+	return &Source[T]{marbles: m, diagram: d, hot: hot}
 }
 
 // Flux returns the source as a Flux.
 func (s *Source[T]) Flux() flux.Flux[T] {
-	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
-		p := &playback[T]{}
-		p.origin, _ = ctx.Value(originKey{}).(time.Duration)
-		p.Init(ctx, p, down)
-		p.record(onSubscribe)
-		s.mu.Lock()
-		s.subscriptions = append(s.subscriptions, p)
-		s.mu.Unlock()
-		p.OnSubscribe(nil)
-		p.start(s.signals, s.hot)
-	})
+	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { s.play(s.feeds.subscribe(ctx, down)) })
+}
+
+// play sets all the timers at once. A signal thus comes before a timer that an operator
+// sets later for the same tick.
+func (s *Source[T]) play(f *feed[T]) {
+	f.Lock()
+	defer f.Unlock()
+	now, origin := f.Env.Timers.Elapsed(), f.origin
+	if !s.hot {
+		origin = now - s.diagram.start
+	}
+	for _, next := range s.diagram.signals {
+		if due := env.Later(origin, next.at); !f.Ended() && (due >= now || next.kind != onNext) {
+			t := &env.Timer{Task: namedTask{func() { f.send(next) }, "a signal of a marble diagram"}}
+			f.timers = append(f.timers, t)
+			f.Env.Timers.Set(t, due)
+		}
+	}
+}
+
+func (f *feed[T]) send(s signal[T]) {
+	switch s.kind {
+	case onNext:
+		f.Push(s.value)
+	case onError:
+		f.end(cmp.Or(s.err, errMarble))
+	default:
+		f.end(nil)
+	}
 }
 
 // ExpectSubscriptions fails t unless the source has had one subscription for each
@@ -80,13 +88,11 @@ func (s *Source[T]) Flux() flux.Flux[T] {
 // the start of the script.
 func (s *Source[T]) ExpectSubscriptions(t testing.TB, diagrams ...string) {
 	t.Helper()
-	s.mu.Lock()
-	subscriptions := slices.Clone(s.subscriptions)
-	s.mu.Unlock()
+	subscriptions := s.feeds.all()
 	for i := range max(len(diagrams), len(subscriptions)) {
 		var (
 			text string
-			got  timeline[T]
+			got  []signal[T]
 		)
 		if i < len(diagrams) {
 			text = diagrams[i]
@@ -102,92 +108,13 @@ func (s *Source[T]) ExpectSubscriptions(t testing.TB, diagrams ...string) {
 	}
 }
 
-func (s *Source[T]) compare(text string, got timeline[T]) error {
-	d, want, err := s.marbles.read(text, grammar{"a subscription", "^|#!"})
+func (s *Source[T]) compare(text string, got []signal[T]) error {
+	d, err := s.marbles.parse(text, grammar{"a subscription", "^|#!"})
 	if err != nil {
 		return err
 	}
-	for i, m := range d.marks {
-		if (m.kind == onSubscribe) != (i == 0) {
-			return d.errorAt(m.column, "a subscription has one ^, which comes first")
-		}
-	}
-	if len(d.marks) == 0 && len(got.signals) == 0 {
+	if len(d.signals) == 0 && len(got) == 0 {
 		return fmt.Errorf("the diagram %q has no ^; to expect no subscription, give no diagram", strings.TrimSpace(text))
 	}
-	c := comparison[T]{tick: s.marbles.time(1), width: d.width, want: want, got: got}
-	return c.difference(func(_, _ signal[T]) bool { return true })
-}
-
-// A playback is one subscription to a Source.
-type playback[T any] struct {
-	stream.Outlet[T]
-	origin time.Duration // the start of the script, or of the clock
-	timers []*env.Timer
-	life   timeline[T]
-}
-
-// start sets all the timers at once. A signal thus comes before a timer that an operator
-// sets later for the same tick.
-func (p *playback[T]) start(signals []signal[T], hot bool) {
-	p.Lock()
-	defer p.Unlock()
-	now, origin := p.Env.Timers.Elapsed(), p.origin
-	if !hot {
-		origin = now
-	}
-	for _, s := range signals {
-		if due := env.Later(origin, s.at); !p.Ended() && (due >= now || s.kind != onNext) {
-			t := &env.Timer{Task: namedTask{func() { p.play(s) }, "a signal of a marble diagram"}}
-			p.timers = append(p.timers, t)
-			p.Env.Timers.Set(t, due)
-		}
-	}
-}
-
-// record notes the start of the subscription, or its first ending.
-func (p *playback[T]) record(k kind) {
-	p.Lock()
-	defer p.Unlock()
-	if len(p.life.signals) < 2 {
-		p.life.add(signal[T]{kind: k, at: p.Env.Timers.Elapsed() - p.origin}, symbolOf(k))
-	}
-}
-
-func (p *playback[T]) history() timeline[T] {
-	p.Lock()
-	defer p.Unlock()
-	return p.life
-}
-
-func (p *playback[T]) Stop() {
-	p.record(onCancel)
-	p.Lock()
-	defer p.Unlock()
-	for _, t := range p.timers {
-		p.Env.Timers.Stop(t)
-	}
-}
-
-func (p *playback[T]) Finish(err error) {
-	if err != nil {
-		p.record(onError)
-	} else {
-		p.record(onComplete)
-	}
-	p.Outlet.Finish(err)
-}
-
-// Drop reports nothing, as the value was never emitted.
-func (p *playback[T]) Drop(T) {}
-
-func (p *playback[T]) play(s signal[T]) {
-	switch s.kind {
-	case onNext:
-		p.Push(s.value)
-	case onError:
-		p.EndAfterQueue(cmp.Or(s.err, errMarble))
-	default:
-		p.EndAfterQueue(nil)
-	}
+	return s.marbles.compare(d, got)
 }

@@ -15,7 +15,7 @@ import (
 func (s *Steps[T]) ExpectSubscription() *Steps[T] {
 	s.t.Helper()
 	return s.do("ExpectSubscription", func() error {
-		return s.await(s.probe.isSubscribed, func() string { return "a call of OnSubscribe" })
+		return s.await(func() bool { return s.probe.read().subscribed }, func() string { return "a call of OnSubscribe" })
 	})
 }
 
@@ -57,7 +57,7 @@ func (s *Steps[T]) ExpectNextMatches(match func(T) bool) *Steps[T] {
 func (s *Steps[T]) ThenConsumeWhile(match func(T) bool) *Steps[T] {
 	s.t.Helper()
 	return s.do("ThenConsumeWhile", func() error {
-		_, _, err := s.consume(math.MaxInt,
+		_, err := s.consume(math.MaxInt,
 			func(_ int, v T) bool { return match(v) },
 			func(i int) string {
 				return fmt.Sprintf("an ending or a value that the function refuses (it has accepted %d)", i)
@@ -84,11 +84,11 @@ func (s *Steps[T]) ExpectNoEvent(d time.Duration) *Steps[T] {
 	return s.do("ExpectNoEvent", func() error {
 		start := s.probe.elapsed()
 		end := env.Later(start, d)
-		if err := s.pass(d, s.probe.hasSignal); err != nil {
+		if err := s.pass(d, s.hasSignal); err != nil {
 			return err
 		}
-		if next, ok := s.probe.peek(); ok && next.at < end {
-			return s.mismatch(fmt.Sprintf("no signal for %v, from %v until %v", d, start, end), next)
+		if next := s.probe.peek(); next != nil && next.at < end {
+			return s.mismatch(fmt.Sprintf("no signal for %v, from %v until %v", d, start, end))
 		}
 		return nil
 	})
@@ -140,7 +140,7 @@ func (s *Steps[T]) Then(fn func()) *Steps[T] {
 func (s *Steps[T]) ExpectComplete() {
 	s.t.Helper()
 	s.doLast("ExpectComplete", func() error {
-		return s.expectEnding("completion", func(got signal[T]) bool { return got.kind == onComplete })
+		return s.expectEnding(onComplete, "completion", func(error) bool { return true })
 	})
 }
 
@@ -151,8 +151,8 @@ func (s *Steps[T]) ExpectError(target error) {
 		if target == nil {
 			return errors.New("target must not be nil; to accept any error, use ExpectErrorMatches")
 		}
-		return s.expectEnding(fmt.Sprintf("an error that matches %q by errors.Is", target),
-			func(got signal[T]) bool { return got.kind == onError && errors.Is(got.err, target) })
+		return s.expectEnding(onError, fmt.Sprintf("an error that matches %q by errors.Is", target),
+			func(err error) bool { return errors.Is(err, target) })
 	})
 }
 
@@ -160,8 +160,7 @@ func (s *Steps[T]) ExpectError(target error) {
 func (s *Steps[T]) ExpectErrorMatches(match func(error) bool) {
 	s.t.Helper()
 	s.doLast("ExpectErrorMatches", func() error {
-		return s.expectEnding("an error that the function accepts",
-			func(got signal[T]) bool { return got.kind == onError && match(got.err) })
+		return s.expectEnding(onError, "an error that the function accepts", match)
 	})
 }
 
@@ -171,7 +170,7 @@ func (s *Steps[T]) ThenCancel() {
 	s.t.Helper()
 	s.doLast("ThenCancel", func() error {
 		s.act(s.probe.cancel)
-		if end := s.probe.ended(); end != nil && end.kind == onFault {
+		if end := s.probe.read().ending; end != nil && errors.Is(end.err, errNotRequested) {
 			return fmt.Errorf("at %v there was %v", end.at, end)
 		}
 		return nil

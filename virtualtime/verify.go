@@ -2,8 +2,6 @@ package virtualtime
 
 import (
 	"fmt"
-	"path/filepath"
-	goruntime "runtime"
 	"testing"
 	"time"
 
@@ -44,19 +42,16 @@ const (
 // Reactor: StepVerifier.withVirtualTime.
 func Verify[T any](t testing.TB, f flux.Flux[T], opts ...Option) *Steps[T] {
 	t.Helper()
-	const function = "virtualtime.Verify"
-	s := &Steps[T]{t: t, probe: newProbe[T](t, function, configure(function, ofSubscription, opts))}
-	p := s.probe
+	p := newProbe[T](t, "virtualtime.Verify", ofSubscription, opts)
 	if p == nil {
-		s.state = scriptFailed
-		return s
+		return &Steps[T]{t: t, state: scriptFailed}
 	}
-	_, file, line, _ := goruntime.Caller(1)
+	s, start := &Steps[T]{t: t, probe: p}, usersLine()
 	t.Cleanup(func() {
 		t.Helper()
 		if s.state == scriptOpen {
-			t.Errorf("virtualtime: the script that starts at %s:%d was left unfinished; "+
-				"end it with ExpectComplete, ExpectError or ThenCancel", filepath.Base(file), line)
+			t.Errorf("virtualtime: the script that starts at %s was left unfinished; "+
+				"end it with ExpectComplete, ExpectError or ThenCancel", start)
 		}
 		if s.probe != nil && s.probe.vt.final.Load() == nil { // Run has ended its own scripts by now.
 			s.finish(scriptFailed)
@@ -121,7 +116,7 @@ func (s *Steps[T]) await(met func() bool, want func() string) error {
 		return nil
 	}
 	hint := ""
-	if s.probe.starved() {
+	if s.probe.read().demand == 0 {
 		hint = "\n\tno value is requested; is a ThenRequest missing?"
 	}
 	return s.probe.explain(fmt.Errorf("want %s, but %s%s", want(), s.probe.vt.whyStuck(g), hint))
@@ -140,22 +135,13 @@ func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
 	return nil
 }
 
-// consume takes up to limit values, for as long as accept agrees. It returns how many
-// it took, and the signal that stopped it short, if one did.
-func (s *Steps[T]) consume(limit int, accept func(i int, v T) bool, want func(i int) string) (int, *signal[T], error) {
-	var (
-		n       int
-		refused *signal[T]
-	)
-	err := s.await(func() bool {
+// consume takes up to limit values, for as long as accept agrees. It returns how many it took.
+func (s *Steps[T]) consume(limit int, accept func(i int, v T) bool, want func(i int) string) (n int, err error) {
+	err = s.await(func() bool {
 		for ; n < limit; n++ {
-			next, ok := s.probe.peek()
-			if !ok {
-				return false
-			}
-			if next.kind != onNext || !accept(n, next.value) {
-				refused = new(next)
-				break
+			next := s.probe.peek()
+			if next == nil || next.kind != onNext || !accept(n, next.value) {
+				return next != nil
 			}
 			s.probe.take()
 			if s.taken++; s.record != nil {
@@ -164,28 +150,30 @@ func (s *Steps[T]) consume(limit int, accept func(i int, v T) bool, want func(i 
 		}
 		return true
 	}, func() string { return want(n) })
-	return n, refused, err
+	return n, err
 }
 
 // expectValues is consume for a step that needs all of its values.
 func (s *Steps[T]) expectValues(count int, accept func(i int, v T) bool, want func(i int) string) error {
-	n, refused, err := s.consume(count, accept, want)
-	if refused != nil {
-		return s.mismatch(want(n), *refused)
+	n, err := s.consume(count, accept, want)
+	if err == nil && n < count {
+		return s.mismatch(want(n))
 	}
 	return err
 }
 
-func (s *Steps[T]) expectEnding(want string, accept func(signal[T]) bool) error {
-	if err := s.await(s.probe.hasSignal, func() string { return want }); err != nil {
-		return err
+func (s *Steps[T]) expectEnding(k kind, want string, accept func(error) bool) error {
+	err := s.await(s.hasSignal, func() string { return want })
+	if next := s.probe.peek(); err == nil && (next.kind != k || !accept(next.err)) {
+		return s.mismatch(want)
 	}
-	if next, _ := s.probe.peek(); !accept(next) {
-		return s.mismatch(want, next)
-	}
-	return nil
+	return err
 }
 
-func (s *Steps[T]) mismatch(want string, got signal[T]) error {
+func (s *Steps[T]) hasSignal() bool { return s.probe.peek() != nil }
+
+// mismatch is the error for the next signal.
+func (s *Steps[T]) mismatch(want string) error {
+	got := s.probe.peek()
 	return fmt.Errorf("signal %d, at %v, is not the one expected\n\twant: %s\n\tgot:  %v", s.taken+1, got.at, want, got)
 }

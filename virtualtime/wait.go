@@ -4,39 +4,32 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/internal/env"
 )
 
-// A wait is a goroutine that is blocked in Sluice, or a watch on a context. Once it is over
-// it becomes a task, so that it takes its turn like any other. Waits that are over at the
-// same moment are queued in the order in which they began.
+// A wait is a goroutine that is blocked in Sluice. Once it is over it becomes a task, so that
+// it takes its turn like any other. Waits that are over at the same moment are queued in the
+// order in which they began.
 type wait struct {
-	watcher func()        // nil unless it is a watch
-	resume  chan struct{} // closed when the turn of the goroutine has come
-
-	number    uint64
-	timer     env.Timer
-	over      bool
-	withdrawn bool
-	stuck     error // why it was ended early
+	name   string
+	number uint64
+	resume chan struct{} // closed when the turn of the goroutine has come
+	timer  env.Timer
+	over   bool
+	stuck  error // why it was ended early
 }
 
-// Run calls the watcher, or lets the goroutine go on.
-func (w *wait) Run() {
-	if w.watcher != nil {
-		w.watcher()
-	} else {
-		close(w.resume)
-	}
-}
+// These are what a failure calls the turn of a wait.
+const (
+	endOfWait    = "the end of a wait"
+	endOfContext = "the end of a context"
+)
 
-func (w *wait) String() string {
-	if w.watcher != nil {
-		return "the end of a context"
-	}
-	return "the end of a wait"
-}
+func (w *wait) Run() { close(w.resume) }
+
+func (w *wait) String() string { return w.name }
 
 // Await makes the wait of the test's goroutine a goal. Any other goroutine is parked.
 func (r runtime) Await(ctx context.Context, done <-chan struct{}) error {
@@ -80,7 +73,7 @@ func (s *Scheduler) park(done, cancelled <-chan struct{}) error {
 		defer s.mu.Unlock()
 		return cmp.Or(s.haltedBy, errTestOver)
 	}
-	w := s.newWaitLocked(nil)
+	w := s.newWaitLocked(endOfWait)
 	s.parked[w] = struct{}{}
 	s.mu.Unlock()
 	s.noteProgress()
@@ -98,54 +91,46 @@ func (s *Scheduler) blockUntil(a, b, c <-chan struct{}) {
 	}
 }
 
-// takeTurn ends w, and blocks until the driver lets its goroutine go on.
+// takeTurn ends w, and blocks until the driver lets its goroutine go on, or has stopped.
 func (s *Scheduler) takeTurn(w *wait) {
 	s.mu.Lock()
 	s.endWaitLocked(w)
 	s.mu.Unlock()
-	s.blockUntil(w.resume, nil, nil)
+	if s.final.Load() == nil {
+		s.blockUntil(w.resume, nil, nil)
+	}
 }
 
-func (r runtime) KeepPlace() (rejoin func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	w := r.newWaitLocked(nil)
-	return func() { r.takeTurn(w) }
+func (r runtime) KeepPlace() (rejoin func()) { return r.keepPlace(endOfWait) }
+
+func (s *Scheduler) keepPlace(name string) (rejoin func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.newWaitLocked(name)
+	return func() { s.takeTurn(w) }
 }
 
 // Watch runs fn as a task or, once the Scheduler has halted, out of turn.
 func (r runtime) Watch(ctx context.Context, fn func()) (stop func() bool) {
-	r.mu.Lock()
-	w := r.newWaitLocked(fn)
-	r.mu.Unlock()
+	var decided atomic.Bool
+	rejoin := r.keepPlace(endOfContext)
 	stopWatching := context.AfterFunc(ctx, func() {
-		r.mu.Lock()
-		outOfTurn := r.haltedBy != nil && !w.withdrawn
-		w.withdrawn = w.withdrawn || outOfTurn
-		r.endWaitLocked(w)
-		r.mu.Unlock()
-		if outOfTurn {
-			fn()
+		if rejoin(); !decided.Swap(true) {
+			r.driver.runTask(namedTask{fn, endOfContext})
 		}
 	})
 	return func() bool {
 		stopWatching()
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		toCome := !w.withdrawn && (w.timer.Task == nil || r.heap.Remove(&w.timer))
-		w.withdrawn = true
-		return toCome
+		return !decided.Swap(true)
 	}
 }
 
 // newWaitLocked returns a wait that has its place in the order.
-func (s *Scheduler) newWaitLocked(watcher func()) *wait {
+func (s *Scheduler) newWaitLocked(name string) *wait {
 	s.waitsMade++
-	w := &wait{watcher: watcher, number: s.waitsMade}
+	w := &wait{name: name, number: s.waitsMade, resume: make(chan struct{})}
+	w.timer.Task = w
 	s.trace.add(&w.timer)
-	if watcher == nil {
-		w.resume = make(chan struct{})
-	}
 	return w
 }
 
@@ -174,10 +159,7 @@ func (s *Scheduler) endParked(why error) bool {
 func (s *Scheduler) queueEndedWaitsLocked() {
 	slices.SortFunc(s.ended, func(a, b *wait) int { return cmp.Compare(a.number, b.number) })
 	for _, w := range s.ended {
-		if !w.withdrawn {
-			w.timer.Task = w
-			s.setTimerLocked(&w.timer, 0)
-		}
+		s.setTimerLocked(&w.timer, 0)
 	}
 	clear(s.ended)
 	s.ended = s.ended[:0]
