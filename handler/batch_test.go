@@ -64,10 +64,10 @@ func TestAFreeWorkerTakesWhatIsReadyUpToMaxBatch(t *testing.T) {
 func TestWhatTheErrorOfABatchMeansForEachEvent(t *testing.T) {
 	partial := handler.BatchError{nil, errBoom, handler.Permanent(errBoom)}
 	for name, c := range map[string]struct {
-		result   func() error
-		attempts []int
-		failed   int64
-		wait     time.Duration // at least
+		result func() error
+		want   []int
+		failed int64
+		wait   time.Duration // at least
 	}{
 		"a BatchError":           {func() error { return partial }, []int{1, 2, 1}, 1, 0},
 		"a wrapped one":          {func() error { return fmt.Errorf("bulk: %w", partial) }, []int{1, 2, 1}, 1, 0},
@@ -105,7 +105,7 @@ func TestWhatTheErrorOfABatchMeansForEachEvent(t *testing.T) {
 				}
 				err = h.Shutdown(t.Context())
 				assert.Equal(t, c.failed > 0, errors.Is(err, handler.ErrLost))
-				assert.Equal(t, c.attempts, []int{attempts["a"], attempts["b"], attempts["c"]})
+				assert.Equal(t, c.want, []int{attempts["a"], attempts["b"], attempts["c"]})
 				assert.Equal(t, c.failed, h.Stats().Failed)
 				assert.Greater(t, time.Since(start), c.wait)
 			})

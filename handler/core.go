@@ -29,7 +29,7 @@ type core struct {
 	workers      scheduler.Scheduler
 	rails        scheduler.Scheduler     // never runs Handle, so it is never blocked
 	dispatch     scheduler.Scheduler     // hands attempts to the workers
-	readyQueue   *ready.Queue[*handling] // nil without HandleBatch and Priority
+	readyQueue   *ready.Queue[*handling] // nil if the workers' own queue will do
 	revisitQueue *ready.Queue[*handling]
 	prioritised  bool
 	knownWorkers atomic.Int64 // the size of their pool, or else the most calls there have been at once
@@ -67,8 +67,10 @@ func newCore[E any](cfg *Config[E]) *core {
 	if c.workers == nil {
 		c.workers = scheduler.NewBounded(c.props.WorkersPerCore, scheduler.PerCore())
 	}
+	queueCap := math.MaxInt
 	if pool, ok := c.workers.(*scheduler.Pool); ok {
-		c.dispatch, c.poolSize = c.rails, pool.Workers(context.Background())
+		c.dispatch = c.rails
+		c.poolSize, queueCap = pool.Size(context.Background())
 	} else {
 		c.dispatch = scheduler.NewBounded(math.MaxInt) // Its Schedule may block, or run Handle in place.
 	}
@@ -77,7 +79,8 @@ func newCore[E any](cfg *Config[E]) *core {
 		batch = c.props.MaxBatch
 	}
 	c.revisitQueue = &ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: batch, MaxWorkers: c.revisitWorkers}
-	if c.user.handleBatch != nil || c.prioritised {
+	// A Pool with a cap would refuse a backlog, whereas a ready.Queue takes only one place in it.
+	if queueCap < math.MaxInt || c.user.handleBatch != nil || c.prioritised {
 		c.readyQueue = &ready.Queue[*handling]{Recruit: c.recruit, Run: runQueued, MaxBatch: batch, Raises: c.prioritised}
 	}
 	if c.prioritised {
@@ -103,7 +106,7 @@ func (c *core) open(ctx context.Context, limitPerPartition int) *run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if pool, ok := c.workers.(*scheduler.Pool); ok {
-		c.poolSize = pool.Workers(r.ctx)
+		c.poolSize, _ = pool.Size(r.ctx)
 		c.knownWorkers.Store(int64(c.poolSize))
 	}
 	if r.listed = c.runs.PushBack(r); c.runs.Len() == 1 {

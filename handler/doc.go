@@ -34,7 +34,7 @@
 // # Guarantees
 //
 //  1. The last event of every key is handled in the end, or the program is told that it
-//     was not: by its own [Permanent] error, or by [ErrLost] from Shutdown.
+//     was not: by OnOutcome, and by [ErrLost] from Shutdown.
 //  2. A partition handles one event at a time, through retries, backlog and expiry, and
 //     each debounce key's events run in order.
 //  3. Every accepted event has exactly one [Outcome], and the last event of a key is

@@ -126,7 +126,7 @@ func (w *troubledWorkload) config() handler.Config[*troubledEvent] {
 			}
 		},
 		Properties: &w.props,
-		Scheduler:  scheduler.NewBounded(w.workers),
+		Scheduler:  poolOf(w.workers),
 		Logger:     slog.New(slog.DiscardHandler),
 		Disabling:  handler.NewDisablingService(),
 	}

@@ -140,7 +140,7 @@ func (w *exploredWorkload) config() handler.Config[*exploredEvent] {
 		Handle:       w.handle,
 		OnOutcome:    w.onOutcome,
 		Properties:   &w.props,
-		Scheduler:    scheduler.NewBounded(w.workers),
+		Scheduler:    poolOf(w.workers),
 		Logger:       slog.New(slog.DiscardHandler),
 		Disabling:    handler.NewDisablingService(),
 	}
@@ -241,4 +241,13 @@ func (w *exploredWorkload) play(ctx context.Context, cfg handler.Config[*explore
 		require.Positive(w.t, w.shutdown)
 	}
 	return idle
+}
+
+// poolOf returns a Scheduler with that many workers. Some have a cap on their queues, so
+// that attempts take the longer way to them.
+func poolOf(workers int) scheduler.Scheduler {
+	if workers%2 == 0 {
+		return scheduler.NewBounded(workers, scheduler.QueueCap(2))
+	}
+	return scheduler.NewBounded(workers)
 }

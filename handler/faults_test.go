@@ -190,7 +190,9 @@ func TestMorePartitionsThanThePoolCanQueue(t *testing.T) {
 		r.at(0, ownPartitions("p", 23, 100*ms)...)
 		r.at(1300 * ms)
 		assert.EqualValues(t, 23, r.Stats().Handled)
-		assert.Zero(t, r.Stats().Retries)
+		r.at(2*time.Second, ownPartitions("q", 500, 100*ms)...)
+		require.NoError(t, r.Shutdown(r.ctx))
+		assert.Empty(t, r.Status().Failures, "the pool refused some")
 	})
 }
 

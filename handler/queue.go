@@ -54,11 +54,17 @@ func runQueued(taken []*handling, refusal error) {
 
 // recruit is its Recruit function.
 func (c *core) recruit(ctx context.Context, work func(), refused func(error)) {
-	_ = c.dispatch.Schedule(ctx, func(ctx context.Context) { // It has no cap.
+	ask := func(ctx context.Context) {
 		if err := c.workers.Schedule(ctx, func(context.Context) { work() }); err != nil {
-			refused(fmt.Errorf("scheduling on %T: %w", c.workers, err))
+			err = fmt.Errorf("scheduling on %T: %w", c.workers, err)
+			_ = c.dispatch.Schedule(ctx, func(context.Context) { refused(err) }) // It has no cap.
 		}
-	})
+	}
+	if _, neverBlocks := c.workers.(*scheduler.Pool); neverBlocks {
+		ask(ctx)
+	} else {
+		_ = c.dispatch.Schedule(ctx, ask)
+	}
 }
 
 // revisitWorkers is how many workers revisits may have, so that new events get through.

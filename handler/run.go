@@ -57,7 +57,7 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 		MaxPending: c.props.MaxPending, MaxPendingPerPartition: limitPerPartition, QueueCap: c.props.QueueCap,
 		BufferSize: c.props.BufferSize, CatchUpKeys: c.props.CatchUpKeys, RevisitAfter: c.props.RevisitAfter,
 		Reports: c.user.onOutcome != nil,
-		Seed:    uint64(r.clock.Time(0).UnixNano()), //nolint:gosec // Any value will do. In virtual time it is always the same.
+		Seed:    uint64(r.clock.Time(0).UnixNano()), // In virtual time it is always the same.
 	}, &c.counts)
 	r.gate = gate.New(gate.Config{Lock: &c.mu, Ledger: r.ledger, InBackground: r.inBackground, Report: r.reportSuperseded})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
@@ -109,7 +109,7 @@ func (r *run) resumeAndUnlock() {
 	}
 	if r.stage == stopping && r.ledger.Unreported() == 0 {
 		r.stage = stopped
-		r.core.removeLocked(r)
+		r.removeLocked(r)
 		close(r.done)
 	}
 	r.gate.ResumeAndUnlock()

@@ -57,10 +57,11 @@ func NewBounded(workers int, opts ...Option) *Pool {
 	return (*Pool)(env.NewPool(limits))
 }
 
-// Workers returns how many tasks the pool can run at once under ctx, which for a pool
-// that is sized by cores depends on whether time is virtual.
-func (p *Pool) Workers(ctx context.Context) int {
-	return (*env.Pool)(p).Limits().MaxWorkers(env.RuntimeOf(ctx).Cores())
+// Size returns how many tasks the pool can run at once under ctx, and its [QueueCap], which
+// is math.MaxInt if it has none. See [PerCore] for why ctx matters.
+func (p *Pool) Size(ctx context.Context) (workers, queueCap int) {
+	limits := (*env.Pool)(p).Limits()
+	return limits.MaxWorkers(env.RuntimeOf(ctx).Cores()), limits.QueueCap
 }
 
 // Schedule queues task and returns without waiting. If the pool is at its

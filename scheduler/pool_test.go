@@ -138,3 +138,8 @@ func TestBadArgumentsPanic(t *testing.T) {
 		assert.PanicsWithValue(t, want, build)
 	}
 }
+
+func TestAPoolTellsItsSize(t *testing.T) {
+	workers, queueCap := scheduler.NewBounded(3, scheduler.PerCore(), scheduler.QueueCap(7)).Size(t.Context())
+	assert.Equal(t, []int{3 * runtime.GOMAXPROCS(0), 7}, []int{workers, queueCap})
+}

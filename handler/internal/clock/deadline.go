@@ -56,7 +56,7 @@ func (d *Deadline) Value(key any) any {
 
 func (d *Deadline) makeOrdinaryLocked() {
 	if d.ordinary == nil {
-		d.ordinary, d.cancel = context.WithCancelCause(expiring{d.values, d}) //nolint:gosec // End cancels it.
+		d.ordinary, d.cancel = context.WithCancelCause(expiring{d.values, d})
 		if d.err != nil {
 			d.endOrdinaryLocked(nil)
 		}

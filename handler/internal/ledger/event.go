@@ -106,7 +106,7 @@ func (a *Attempts) Before(other *Attempts) bool {
 }
 
 // An Outcome is a handler.Outcome.
-type Outcome uint8
+type Outcome int
 
 // The outcomes have the values that they have in package handler.
 const (

@@ -1,6 +1,6 @@
 // Package ready is the queue of the events that are ready, and wait for a worker. An
-// event goes through it only if the workers' own queue will not do: to be revisited, to
-// be put in a batch, or to have its priority.
+// event goes through it only if the workers' own queue will not do: as for a revisit, a
+// batch or a priority.
 package ready
 
 import (
