@@ -59,7 +59,6 @@ func (c *connection) commitRegularly() {
 // commitLast commits until it succeeds, is refused for good, or runs out of time. No
 // later commit has the partitions that are leaving.
 func (c *connection) commitLast(leaving []*partition, timeout time.Duration) error {
-	defer c.awaitCommit()
 	defer c.forget(leaving)
 	ctx, cancel := context.WithTimeout(c.client.Context(), timeout)
 	defer cancel()
@@ -69,7 +68,7 @@ func (c *connection) commitLast(leaving []*partition, timeout time.Duration) err
 	return c.retry(ctx, "could not commit, and will try again", retriable, func() error {
 		err := c.commit(ctx, leaving)
 		if suggestsDeletion(err) {
-			c.noteDeleted(ctx)
+			leaving = c.withoutDeleted(ctx, leaving)
 		}
 		return err
 	})
@@ -95,19 +94,13 @@ func (c *connection) commit(ctx context.Context, partitions []*partition) error 
 	}
 }
 
-// awaitCommit returns once a commit that has already chosen its offsets is over.
-func (m *member) awaitCommit() {
-	m.committing.Lock()
-	defer m.committing.Unlock()
-}
-
 func (m *member) uncommitted(partitions []*partition) map[partitionID]commit {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	commits := map[partitionID]commit{}
 	for _, p := range partitions {
 		at, known := p.progress.position()
-		if !known || p.deleted || m.partitions[p.partitionID] != p {
+		if !known || p.conn.deleted[p.topic] || m.partitions[p.partitionID] != p {
 			continue
 		}
 		stored := metadata{p.topicID, doneList{at: at}}
@@ -125,11 +118,8 @@ func (m *member) uncommitted(partitions []*partition) map[partitionID]commit {
 	return commits
 }
 
-// send makes one request.
+// send makes one request, unless there are no commits.
 func (c *connection) send(ctx context.Context, commits map[partitionID]commit) (failure error) {
-	if len(commits) == 0 {
-		return nil
-	}
 	offsets := map[string]map[int32]kgo.EpochOffset{}
 	for id, commit := range commits {
 		if offsets[id.topic] == nil {

@@ -28,7 +28,9 @@ type connection struct {
 	replace context.CancelCauseFunc // ends it early, for a new connection to take over
 	hangUp  context.CancelFunc      // ends the client's context
 
-	seen map[string]topicID // the first ID that each topic had; under the member's lock
+	// These are under the member's lock.
+	seen    map[string]topicID // the first ID that each topic had
+	deleted map[string]bool    // the topics whose offsets must not be committed
 }
 
 // newConnection puts the user's options between Sluice's defaults and what it depends on.
@@ -40,6 +42,7 @@ func (m *member) newConnection() (_ *connection, err error) {
 		newStarts: make(chan struct{}, 1),
 		doubts:    make(chan struct{}, 1),
 		seen:      map[string]topicID{},
+		deleted:   map[string]bool{},
 	}
 	start := &starter{connection: c}
 	var open context.Context
@@ -78,7 +81,7 @@ func (m *member) newConnection() (_ *connection, err error) {
 
 // serve reads until the member stops or the connection is replaced. Then it finishes
 // and commits what it has taken, and leaves the group.
-func (c *connection) serve() (replaced bool) {
+func (c *connection) serve() {
 	close(c.ready)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -93,17 +96,12 @@ func (c *connection) serve() (replaced bool) {
 	if c.fetching.Err() == nil {
 		c.Logger.Warn("joining the group again", "reason", context.Cause(c.reading))
 		c.handOver(all, context.Cause(c.reading))
-		return true
+		return
 	}
-	for _, p := range all {
-		p.close()
-	}
-	close(c.flushed)
 	drain(c.draining, all, errStopped)
 	if err := c.commitLast(all, requestTimeout+c.DrainTimeout); err != nil {
 		c.fail(fmt.Errorf("the last commit failed: %w", err))
 	}
-	return false
 }
 
 func (c *connection) leave(timeout time.Duration) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
@@ -24,7 +23,6 @@ type Consumer[E any] struct {
 	decoders    scheduler.Scheduler
 	deadLetters *sink.Sink[deadLetter] // has no limit of its own, as the member has
 	decoding    decoding
-	wroteLetter atomic.Bool
 }
 
 // NewConsumer joins the group and starts handling, until [Consumer.Shutdown] or a

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -32,9 +33,6 @@ func (c *Consumer[E]) handle(ctx context.Context, e *event[E]) error {
 
 // emittedWith keeps the values of the record's own context, which the client's hooks can set.
 func emittedWith(record *kgo.Record) context.Context {
-	ctx := context.Background()
-	if record.Context != nil {
-		ctx = context.WithoutCancel(record.Context)
-	}
-	return context.WithValue(ctx, recordKey{}, record)
+	values := context.WithoutCancel(cmp.Or(record.Context, context.Background()))
+	return context.WithValue(values, recordKey{}, record)
 }

@@ -89,11 +89,8 @@ func (c *Consumer[E]) writeDeadLetters() {
 	}
 }
 
-func (c *Consumer[E]) queueDeadLetter(letter deadLetter) {
-	if c.deadLetters.TryEmit(letter) != nil {
-		letter.release() // The client has been closed.
-	}
-}
+// queueDeadLetter can be refused only once the member has abandoned all of its work.
+func (c *Consumer[E]) queueDeadLetter(letter deadLetter) { _ = c.deadLetters.TryEmit(letter) }
 
 func (c *Consumer[E]) overcomeRefusal(letter deadLetter) {
 	err := letter.refusal
@@ -127,9 +124,9 @@ func (c *Consumer[E]) writeAlone(letter deadLetter) (err error) {
 // for a topic that has never been there, which is more likely a mistake.
 func (c *Consumer[E]) awaitTopic(conn *connection, refusal error) bool {
 	topic := c.cfg.DeadLetterTopic
-	existed := c.wroteLetter.Load() || !conn.atStart(topic).missing()
+	existed := conn.hadDeadLetterTopic.Load()
 	err := conn.retry(conn.reading, "waiting for the dead-letter topic", func(error) bool { return existed }, func() error {
-		if topics, _ := conn.lookUp(conn.reading, []string{topic}); !topics[topic].has(0) {
+		if topics, _ := conn.lookUp(conn.reading, topic); !available(topic, topics) {
 			return refusal
 		}
 		return nil
@@ -147,7 +144,7 @@ func tooLarge(err error) bool {
 
 func (c *Consumer[E]) afterWrite(letter deadLetter, err error) {
 	if err == nil {
-		c.wroteLetter.Store(true)
+		c.member.hadDeadLetterTopic.Store(true)
 		letter.settle()
 		return
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const (
@@ -31,12 +33,13 @@ type member struct {
 	workers  sync.WaitGroup
 	failure  atomic.Pointer[error] // the first
 
+	hadDeadLetterTopic atomic.Bool // it was there at the start, or has been written to
+
 	// Each context ends no later than the one above it.
 	connected, draining, fetching    context.Context
 	disconnect, abandon, endFetching context.CancelFunc
 
 	mayAdmit chan struct{} // there may be room for records that are waiting
-	flushed  chan struct{} // closed once every partition is, and no more can come
 	done     chan struct{}
 
 	admitting sync.Mutex // from taking records until they are emitted, which keeps their order
@@ -45,7 +48,7 @@ type member struct {
 	metadataLimit int        // under committing
 
 	mu            sync.Mutex
-	topicsAtStart map[string]topicInfo
+	topicsAtStart kadm.TopicDetails
 	partitions    map[partitionID]*partition
 	crowded       bool // some record is waiting for room
 	suspended     bool
@@ -67,7 +70,6 @@ func newMember(ctx context.Context, source Source, role role) *member {
 		Source:        source.withDefaults(),
 		role:          role,
 		mayAdmit:      make(chan struct{}, 1),
-		flushed:       make(chan struct{}),
 		done:          make(chan struct{}),
 		metadataLimit: maxMetadataBytes,
 		partitions:    map[partitionID]*partition{},
@@ -104,11 +106,10 @@ func (m *member) run(c *connection, helpers ...func()) {
 		running.Go(helper)
 	}
 	running.Go(m.admitWhileFetching)
-	for c.serve() {
+	for c.serve(); m.fetching.Err() == nil; c.serve() {
 		var err error
 		if c, err = m.newConnection(); err != nil {
 			m.fail(fmt.Errorf("making a new client: %w", err))
-			close(m.flushed)
 			break
 		}
 	}

@@ -1,15 +1,11 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -68,98 +64,56 @@ func needsCommit(o kgo.Offset) bool { return o == o.AtCommitted() }
 
 func neverResets(o kgo.Offset) bool { return o.AtCommitted().AtStart() == o.AtStart() }
 
-// resolve finds the offsets that rules mean just now, as the client would. It
-// returns those that it found, and an error unless that is all of them.
-func (c *connection) resolve(ctx context.Context, rules map[partitionID]startRule) (map[partitionID]int64, error) {
-	var failure error
-	rules = maps.Clone(rules) // A partition is dropped at the first question that gets no answer.
-	ask := func(question func(partitionID, startRule) (timestamp int64, applies bool)) map[partitionID]kadm.ListedOffset {
-		timestamps := map[partitionID]int64{}
-		for id, rule := range rules {
-			if timestamp, applies := question(id, rule); applies {
-				timestamps[id] = timestamp
-			}
+// resolve finds the offset that rule means just now, as the client would.
+func (c *connection) resolve(ctx context.Context, id partitionID, rule startRule) (offset int64, err error) {
+	ask := func(timestamp int64) (answer listedOffset) {
+		if err == nil {
+			answer, err = c.listOffset(ctx, id, timestamp)
 		}
-		answers, err := c.listOffsets(ctx, timestamps)
-		failure = cmp.Or(failure, err)
-		for id := range timestamps {
-			if _, answered := answers[id]; !answered {
-				delete(rules, id)
-			}
-		}
-		return answers
+		return answer
 	}
-	starts := ask(func(partitionID, startRule) (int64, bool) { return logStart, true })
-	ends := ask(func(partitionID, startRule) (int64, bool) { return logEnd, true })
-	newest := ask(func(_ partitionID, rule startRule) (int64, bool) { return newestRecord, rule.lookback != nil })
-	// The ends were listed first, so no record that is written in between can be passed over.
-	timed := ask(func(id partitionID, rule startRule) (int64, bool) {
-		if rule.lookback == nil {
-			return rule.at, rule.byTime
-		}
-		from := newest[id].Timestamp
+	// The end is listed before any time, so no record that is written in between can be passed over.
+	start, end := ask(logStart).Offset, ask(logEnd).Offset
+	if rule.lookback != nil {
+		from := ask(newestRecord).Timestamp
 		if from < 0 {
 			from = time.Now().UnixMilli()
 		}
-		return max(from-rule.lookback.Milliseconds(), 0), true
-	})
-
-	offsets := map[partitionID]int64{}
-	for id, rule := range rules {
-		start, end := starts[id].Offset, ends[id].Offset
-		offset := rule.at + rule.relative
-		switch found, byTime := timed[id]; {
-		case byTime && found.Offset >= 0:
-			offset = found.Offset
-		case byTime:
-			offset = end
-		case rule.at == logStart:
-			offset = start + rule.relative
-		case rule.at == logEnd:
-			offset = end + rule.relative
-		}
-		offsets[id] = max(start, min(offset, end))
+		rule = startRule{at: max(from-rule.lookback.Milliseconds(), 0), byTime: true}
 	}
-	return offsets, failure
+	switch offset = rule.at; {
+	case rule.byTime:
+		if offset = ask(rule.at).Offset; offset < 0 {
+			offset = end
+		}
+	case rule.at == logStart:
+		offset = start
+	case rule.at == logEnd:
+		offset = end
+	}
+	return max(start, min(offset+rule.relative, end)), err
 }
 
-// listOffsets returns the answers that it got, and an error unless that is all of them.
-// Unlike kadm it asks only about the given partitions, so that no other can hold it up.
-func (c *connection) listOffsets(ctx context.Context, timestamps map[partitionID]int64) (map[partitionID]kadm.ListedOffset, error) {
-	if len(timestamps) == 0 {
-		return nil, nil
-	}
+type listedOffset = kmsg.ListOffsetsResponseTopicPartition
+
+// listOffset asks about one partition. kadm would ask about the whole topic, and so wait
+// for any partition that has no leader.
+func (c *connection) listOffset(ctx context.Context, id partitionID, timestamp int64) (listedOffset, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = option[int8](c.client, kgo.FetchIsolationLevel)
-	byTopic := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for id, timestamp := range timestamps {
-		p := kmsg.NewListOffsetsRequestTopicPartition()
-		p.Partition, p.Timestamp = id.number, timestamp
-		byTopic[id.topic] = append(byTopic[id.topic], p)
-	}
-	for topic, partitions := range byTopic {
-		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: partitions})
-	}
+	question := kmsg.NewListOffsetsRequestTopicPartition()
+	question.Partition, question.Timestamp = id.number, timestamp
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: id.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{question}}}
 	response, err := request.RequestWith(ctx, c.client)
-	if response == nil {
-		return nil, err
+	if err != nil {
+		return listedOffset{}, err
 	}
-	answers := map[partitionID]kadm.ListedOffset{}
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			id := partitionID{topic.Topic, p.Partition}
-			switch refusal := kerr.ErrorForCode(p.ErrorCode); {
-			case refusal != nil:
-				err = cmp.Or(err, fmt.Errorf("%v: %w", id, refusal))
-			case timestamps[id] == newestRecord && response.Version < 7: // It was taken for an ordinary timestamp.
-				answers[id] = kadm.ListedOffset{Timestamp: -1}
-			default:
-				answers[id] = kadm.ListedOffset{Offset: p.Offset, Timestamp: p.Timestamp}
-			}
-		}
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return listedOffset{}, errors.New("the broker listed no offset")
 	}
-	if err == nil && len(answers) < len(timestamps) {
-		err = errors.New("the broker did not answer for every partition")
+	answer := response.Topics[0].Partitions[0]
+	if timestamp == newestRecord && response.Version < 7 { // It was taken for an ordinary timestamp.
+		answer.Timestamp = -1
 	}
-	return answers, err
+	return answer, kerr.ErrorForCode(answer.ErrorCode)
 }

@@ -44,7 +44,6 @@ type partition struct {
 	unsaved   bool      // a restart would start elsewhere, so nothing is taken until it has been committed
 	paused    bool
 	dropped   bool
-	deleted   bool // its topic was, so its offsets must not be committed
 }
 
 // A delivery is a record from when it is taken until one of settle, supersede and

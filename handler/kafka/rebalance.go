@@ -31,8 +31,8 @@ func (c *connection) onAssigned(_ context.Context, _ *kgo.Client, assigned map[s
 
 // openLocked starts the work of a partition that the member does not have yet.
 func (c *connection) openLocked(id partitionID) {
-	// Once reading has ended, serve may have listed the partitions.
-	if c.partitions[id] != nil || c.reading.Err() != nil {
+	// Once either has ended, the partitions may have been listed for the last time.
+	if c.partitions[id] != nil || c.fetching.Err() != nil || c.reading.Err() != nil {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(c.connected)
@@ -64,19 +64,15 @@ func (c *connection) onRevoked(_ context.Context, _ *kgo.Client, revoked map[str
 // onLost commits nothing, as the partitions may have another owner already.
 func (c *connection) onLost(_ context.Context, _ *kgo.Client, _ map[string][]int32) {
 	partitions := c.all() // A member loses all of its partitions or none.
-	c.forget(partitions)
 	for _, p := range partitions {
 		p.drop(errLost)
 	}
-	c.awaitCommit() // It must not go out under the next generation.
+	c.forget(partitions)
 }
 
 // handOver gives partitions DrainTimeout to finish the records that they have taken,
 // and commits them for their next owner.
 func (c *connection) handOver(partitions []*partition, why error) {
-	for _, p := range partitions {
-		p.close()
-	}
 	ctx, cancel := context.WithTimeout(c.draining, c.DrainTimeout)
 	defer cancel()
 	drain(ctx, partitions, why)
@@ -85,9 +81,12 @@ func (c *connection) handOver(partitions []*partition, why error) {
 	}
 }
 
-// drain gives closed partitions until ctx ends to finish. A rebalance and a shutdown
-// may both be draining one.
+// drain closes partitions, and gives them until ctx ends to finish. A rebalance and a
+// shutdown may both be draining one.
 func drain(ctx context.Context, partitions []*partition, why error) {
+	for _, p := range partitions {
+		p.close()
+	}
 	for _, p := range partitions {
 		select {
 		case <-p.drained:
@@ -111,8 +110,11 @@ func (m *member) where(keep func(*partition) bool) (found []*partition) {
 	return found
 }
 
-// forget keeps partitions out of all later commits.
+// forget keeps partitions out of all later commits. It waits for one that is under way,
+// which must not go out under the next generation.
 func (m *member) forget(partitions []*partition) {
+	m.committing.Lock()
+	defer m.committing.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range partitions {

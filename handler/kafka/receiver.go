@@ -71,7 +71,8 @@ func NewReceiver(ctx context.Context, source Source) (*Receiver, error) {
 
 func (s *session) run(conn *connection) {
 	s.member.run(conn, func() {
-		<-s.member.flushed
+		<-s.member.fetching.Done()
+		s.member.all() // After this, no partition is opened.
 		s.member.workers.Wait()
 		close(s.records)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -38,10 +39,15 @@ type starter struct {
 
 // A start is what is known of a partition before it is read.
 type start struct {
-	topic     topicID
+	partitionID
+	topicID   topicID
 	committed commit
 	stored    metadata // zero unless it was made for that commit
 	obsolete  bool     // the group's commit is for an earlier topic of the name
+	missing   bool     // the broker does not know it, or the client could not fetch its commit
+
+	from    kgo.Offset
+	reading bool // the user's function has not left it out
 }
 
 func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
@@ -53,15 +59,15 @@ func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *k
 	s.starts = map[partitionID]*start{}
 	for _, topic := range response.Groups[0].Topics {
 		for _, p := range topic.Partitions {
-			id, start := partitionID{topic.Topic, p.Partition}, &start{committed: noCommit()}
-			if s.starts[id] = start; p.Offset < 0 {
+			start := &start{partitionID: partitionID{topic.Topic, p.Partition}, committed: noCommit()}
+			if s.starts[start.partitionID] = start; p.Offset < 0 {
 				continue
 			}
 			start.committed = commit{kgo.EpochOffset{Epoch: p.LeaderEpoch, Offset: p.Offset}, *cmp.Or(p.Metadata, new(""))}
 			if stored, ok := parseMetadata(start.committed.metadata); ok && stored.at == start.committed.at {
 				start.stored = stored
 			} else if strings.HasPrefix(start.committed.metadata, metadataPrefix) {
-				s.ignoreList(id, "it is damaged, of an unknown version, or made for another offset")
+				s.ignoreList(start, "it is damaged, of an unknown version, or made for another offset")
 			}
 		}
 	}
@@ -72,17 +78,21 @@ func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *k
 }
 
 // adjust turns each starting offset into an exact one, which is committed before anything
-// is handled. "The end" would otherwise mean a later place after a restart.
+// is handled. "The end" would otherwise mean a later place after a restart. It leaves out
+// the partitions that are missing, so that they hold up no others. watchTopics sees to them.
 func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffsets, err error) {
-	var topics map[string]topicInfo
+	var topics kadm.TopicDetails
 	if err := s.retry(ctx, startWarning, mayPass, func() error {
-		topics, err = s.leaveOutUnknown(ctx, offsets)
+		topics, err = s.lookUp(ctx, slices.Collect(maps.Keys(offsets))...)
 		return err
 	}); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	for id, start := range s.starts {
-		if start.topic = topics[id.topic].id; s.isNew(id, start) {
+		_, given := offsets[id.topic][id.number]
+		if start.topicID, start.missing = topics[id.topic].ID, !given || !id.isIn(topics); start.missing {
+			delete(offsets[id.topic], id.number)
+		} else if s.isNew(start) {
 			offsets[id.topic][id.number] = kgo.NewOffset().AtStart()
 		}
 	}
@@ -91,11 +101,16 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 			return nil, err
 		}
 	}
-	if err := s.makeExact(ctx, offsets); err != nil {
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("finding where to start reading: %w", err))
+	// Each partition is on its own, so one's start does not drift while another's is tried again.
+	searches, searching := errgroup.WithContext(ctx)
+	for id, start := range s.starts {
+		if start.from, start.reading = offsets[id.topic][id.number]; start.reading {
+			searches.Go(func() error { return s.find(searching, start) })
+		}
 	}
-	if s.checkLists(ctx, offsets); ctx.Err() != nil { // The lists may have gone unchecked, and the next session will try again.
-		return nil, ctx.Err()
+	// If ctx has ended, lists may have gone unchecked, and the next session will try again.
+	if err := cmp.Or(searches.Wait(), ctx.Err()); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	s.begin(offsets)
 	s.budget.resize(s.roomToWait())
@@ -103,132 +118,111 @@ func (s *starter) adjust(ctx context.Context, offsets topicOffsets) (_ topicOffs
 	return offsets, nil
 }
 
-// leaveOutUnknown keeps the partitions that the broker does not know, or whose commits
-// the client could not fetch, from holding up the others. watchTopics sees to them.
-func (s *starter) leaveOutUnknown(ctx context.Context, offsets topicOffsets) (map[string]topicInfo, error) {
-	topics, err := s.lookUp(ctx, slices.Collect(maps.Keys(offsets)))
-	for id := range s.starts {
-		if _, given := offsets[id.topic][id.number]; err == nil && (!given || !topics[id.topic].has(id.number)) {
-			delete(offsets[id.topic], id.number)
-			delete(s.starts, id)
-		}
-	}
-	return topics, err
-}
-
 // isNew reports whether none of a partition's records can be old to the group. That is so
 // if its commit is for an earlier topic of the name, or if it has none and was made after
 // the member connected.
-func (s *starter) isNew(id partitionID, start *start) bool {
-	if start.obsolete = start.stored.topic.differsFrom(start.topic); start.obsolete {
-		s.Logger.Warn("ignored a commit for an earlier topic of this name", "topic", id.topic, "partition", id.number)
+func (s *starter) isNew(start *start) bool {
+	if start.obsolete = differ(start.stored.topic, start.topicID); start.obsolete {
+		s.Logger.Warn("ignored a commit for an earlier topic of this name", "topic", start.topic, "partition", start.number)
 		start.committed, start.stored = noCommit(), metadata{}
 		return true
 	}
-	usual, before := option[kgo.Offset](s.client, kgo.ConsumeStartOffset), s.atStart(id.topic)
-	added := before.missing() || before.err == nil && !before.has(id.number)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	usual, before := option[kgo.Offset](s.client, kgo.ConsumeStartOffset), s.topicsAtStart
+	added := !before.Has(start.topic) || before[start.topic].Err == nil && !start.isIn(before)
 	return start.committed == noCommit() && !needsCommit(usual) &&
-		(start.topic.differsFrom(before.id) || added && ruleOf(usual).at == logEnd)
+		(differ(start.topicID, before[start.topic].ID) || added && ruleOf(usual).at == logEnd)
 }
 
-// makeExact leaves only the offsets that are the same after a restart with no new commit:
-// the demand for a commit, and the log's start where that would be chosen again. So a broker
-// with stale metadata, to which a good commit seems obsolete, does not have it overwritten.
-func (s *starter) makeExact(ctx context.Context, offsets topicOffsets) error {
-	usual := option[kgo.Offset](s.client, kgo.ConsumeStartOffset)
-	rules, exact := map[partitionID]startRule{}, map[partitionID]int64{}
-	for id, start := range s.starts {
-		o, reading := offsets[id.topic][id.number]
-		chosenAgain := isLogStart(o) && (start.obsolete || start.committed == noCommit() && isLogStart(usual))
-		if _, ok := exactOffset(o); reading && ok {
-			exact[id] = logStart
-		} else if reading && !needsCommit(o) && !chosenAgain {
-			rules[id] = ruleOf(o)
-		}
+// find makes a partition's offset exact, and checks its list of finished records.
+func (s *starter) find(ctx context.Context, start *start) error {
+	defer s.checkList(ctx, start)
+	rule, needed := s.ruleFor(ctx, start)
+	if !needed {
+		return nil
 	}
-
-	// If this fails, the client applies the reset offset, and the first fetch gives the warning.
-	checking, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	firsts, _ := s.listOffsets(checking, exact)
-	reset := option[kgo.Offset](s.client, kgo.ConsumeResetOffset)
-	for id, first := range firsts {
-		at, _ := exactOffset(offsets[id.topic][id.number])
-		if s.starts[id].committed != noCommit() {
-			s.warnOfDeleted(id, at.Offset, first.Offset)
-		}
-		if at.Offset < first.Offset && !neverResets(reset) {
-			rules[id] = resetRuleOf(reset)
-		}
-	}
-
-	// A start that has been found is kept, so that it does not drift while another is tried again.
 	return s.retry(ctx, startWarning, mayPass, func() error {
-		resolved, err := s.resolve(ctx, rules)
-		for id, offset := range resolved {
-			offsets[id.topic][id.number] = kgo.NewOffset().At(offset)
-			delete(rules, id)
-		}
+		offset, err := s.resolve(ctx, start.partitionID, rule)
 		if suggestsDeletion(err) {
-			_, _ = s.leaveOutUnknown(ctx, offsets) // If it fails, so does the next try.
-			maps.DeleteFunc(rules, func(id partitionID, _ startRule) bool { return s.starts[id] == nil })
+			topics, failure := s.lookUp(ctx, start.topic)
+			start.missing = failure == nil && !start.isIn(topics)
 		}
-		return err
+		if err != nil && !start.missing {
+			return fmt.Errorf("finding where to start reading %v: %w", start.partitionID, err)
+		}
+		start.from = kgo.NewOffset().At(offset)
+		return nil
 	})
 }
 
-// checkLists drops each list of finished records that does not hold for reading from
-// offsets. It does not if a broker has lost data that the list's writer had read, and so
-// might have given the same offsets to other records. No answer counts as that.
-func (s *starter) checkLists(ctx context.Context, offsets topicOffsets) {
-	var question kadm.OffsetForLeaderEpochRequest
-	for id, start := range s.starts {
-		switch at, exact := exactOffset(offsets[id.topic][id.number]); {
-		case !s.listsDone || len(start.stored.spans) == 0:
-			start.stored = metadata{}
-		case !exact || at.Offset != start.stored.at.Offset:
-			s.ignoreList(id, "reading starts at another offset")
-		case start.stored.read.Epoch >= 0: // A broker that has no epochs cannot be asked.
-			question.Add(id.topic, id.number, start.stored.read.Epoch)
-		}
-	}
-	if len(question) == 0 { // The client would look up every topic of the cluster.
-		return
+// ruleFor says how to find a start, unless it is the same after a restart with no new commit.
+// That is true of an exact offset that the log still has, of the demand for a commit, and of
+// the log's start where that would be chosen again. So a broker with stale metadata, to which
+// a good commit seems obsolete, does not have it overwritten.
+func (s *starter) ruleFor(ctx context.Context, start *start) (_ startRule, needed bool) {
+	at, exact := exactOffset(start.from)
+	if !exact {
+		usual := option[kgo.Offset](s.client, kgo.ConsumeStartOffset)
+		chosenAgain := isLogStart(start.from) && (start.obsolete || start.committed == noCommit() && isLogStart(usual))
+		return ruleOf(start.from), !needsCommit(start.from) && !chosenAgain
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	answers, _ := kadm.NewClient(s.client).OffsetForLeaderEpoch(ctx, question) // It has those of the brokers that gave one.
-	for id, start := range s.starts {
-		epoch, asked := question[id.topic][id.number]
-		end := answers[id.topic][id.number]
-		if asked && (end.Err != nil || end.LeaderEpoch != epoch || end.EndOffset < start.stored.read.Offset) {
-			s.ignoreList(id, "the broker did not confirm that it still has the same records")
+	// If this fails, the client applies the reset offset, and the first fetch gives the warning.
+	first, err := s.listOffset(ctx, start.partitionID, logStart)
+	if err == nil && start.committed != noCommit() {
+		s.warnOfDeleted(start.partitionID, at.Offset, first.Offset)
+	}
+	reset := option[kgo.Offset](s.client, kgo.ConsumeResetOffset)
+	return resetRuleOf(reset), err == nil && at.Offset < first.Offset && !neverResets(reset)
+}
+
+// checkList drops a list of finished records that does not hold for reading from the start.
+// It does not if a broker has lost data that the list's writer had read, and so might have
+// given the same offsets to other records. No answer counts as that.
+func (s *starter) checkList(ctx context.Context, start *start) {
+	read := start.stored.read
+	switch at, exact := exactOffset(start.from); {
+	case !s.listsDone || len(start.stored.spans) == 0 || ctx.Err() != nil:
+		start.stored = metadata{}
+	case !exact || at.Offset != start.stored.at.Offset:
+		s.ignoreList(start, "reading starts at another offset")
+	case read.Epoch >= 0: // A broker that has no epochs cannot be asked.
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		question := kadm.OffsetForLeaderEpochRequest{start.topic: {start.number: read.Epoch}}
+		answers, err := kadm.NewClient(s.client).OffsetForLeaderEpoch(ctx, question)
+		end := answers[start.topic][start.number]
+		if err != nil || end.Err != nil || end.LeaderEpoch != read.Epoch || end.EndOffset < read.Offset {
+			s.ignoreList(start, "the broker did not confirm that it still has the same records")
 		}
 	}
 }
 
-func (s *starter) ignoreList(id partitionID, reason string) {
-	s.starts[id].stored = metadata{}
+func (s *starter) ignoreList(start *start, reason string) {
+	start.stored = metadata{}
 	s.Logger.Warn("ignored a commit's list of finished records, so they will be handled again",
-		"topic", id.topic, "partition", id.number, "reason", reason)
+		"topic", start.topic, "partition", start.number, "reason", reason)
 }
 
-// begin gives the partitions their starting positions.
+// begin gives the partitions their starting positions, and puts those in offsets for the client.
 func (s *starter) begin(offsets topicOffsets) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, p := range s.partitions {
 		switch start := s.starts[id]; {
 		case s.reading.Err() != nil:
-		case start == nil:
+		case start == nil || start.missing:
+			delete(offsets[id.topic], id.number)
 			p.leftOut = !p.started
 			signal(s.doubts)
 		case p.started: // The client forgot a missing topic that it reads by a pattern, and has found it again.
 			s.replace(fmt.Errorf("topic %q was missing for a time", id.topic))
 		default:
-			p.started, p.leftOut, p.topicID, p.committed = true, false, start.topic, start.committed
-			o, reading := offsets[id.topic][id.number]
-			if at, exact := exactOffset(o); reading && exact {
+			p.started, p.leftOut, p.topicID, p.committed = true, false, start.topicID, start.committed
+			if at, exact := exactOffset(start.from); start.reading && exact {
+				offsets[id.topic][id.number] = start.from
 				if p.unsaved = at.Offset != p.committed.at.Offset; !p.unsaved {
 					at = p.committed.at // The user's function may have cleared the epoch.
 				}

@@ -8,30 +8,25 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A topicID tells a topic from an earlier one of its name. It is zero if it is not
 // known, as with brokers before Kafka 2.8.
-type topicID [16]byte
+type topicID = [16]byte
 
-func (id topicID) differsFrom(other topicID) bool {
-	return id != other && id != topicID{} && other != topicID{}
+// differ reports whether a and b are known to be two topics.
+func differ(a, b topicID) bool { return a != b && a != topicID{} && b != topicID{} }
+
+func (id partitionID) isIn(topics kadm.TopicDetails) bool {
+	return topics[id.topic].Err == nil && int(id.number) < len(topics[id.topic].Partitions)
 }
 
-// topicInfo is what a broker says of a topic. The zero value is one that it did not list.
-type topicInfo struct {
-	listed     bool
-	id         topicID
-	partitions int
-	err        error
+func available(topic string, topics kadm.TopicDetails) bool {
+	return partitionID{topic, 0}.isIn(topics)
 }
-
-func (t topicInfo) missing() bool { return !t.listed || errors.Is(t.err, kerr.UnknownTopicOrPartition) }
-
-func (t topicInfo) has(partition int32) bool { return t.err == nil && int(partition) < t.partitions }
 
 // suggestsDeletion is no proof, as a broker says the same of a topic that it has yet to hear of.
 func suggestsDeletion(err error) bool {
@@ -39,30 +34,21 @@ func suggestsDeletion(err error) bool {
 		errors.Is(err, kerr.UnknownTopicOrPartition)
 }
 
-// lookUp asks a broker about topics, or about all of them if topics is nil. It replaces
+// lookUp asks a broker about topics, or about all of them if there are none. It replaces
 // the connection if one of those that it names is not the topic that it was.
-func (c *connection) lookUp(ctx context.Context, topics []string) (map[string]topicInfo, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	response, err := request.RequestWith(ctx, c.client)
+func (c *connection) lookUp(ctx context.Context, topics ...string) (kadm.TopicDetails, error) {
+	// Only a request for permissions passes the client's cache, which may have an earlier topic.
+	found, err := kadm.NewClient(c.client).ListTopicsWithInternal(kadm.WithAuthorizedOps(ctx), topics...)
 	if err != nil {
 		return nil, fmt.Errorf("looking up topics %q: %w", topics, err)
-	}
-	found := map[string]topicInfo{}
-	for _, t := range response.Topics {
-		if t.Topic != nil {
-			found[*t.Topic] = topicInfo{true, t.TopicID, len(t.Partitions), kerr.ErrorForCode(t.ErrorCode)}
-		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, name := range topics {
-		if id, seen := c.seen[name]; found[name].missing() && seen && id == (topicID{}) {
+		if id, seen := c.seen[name]; !found.Has(name) && seen && id == (topicID{}) {
 			c.assumeDeletedLocked(name)
-		} else if found[name].has(0) {
-			c.noteIDLocked(name, found[name].id)
+		} else if available(name, found) {
+			c.noteIDLocked(name, found[name].ID)
 		}
 	}
 	return found, nil
@@ -70,7 +56,7 @@ func (c *connection) lookUp(ctx context.Context, topics []string) (map[string]to
 
 // noteIDLocked replaces the connection once it has met two topics of one name.
 func (c *connection) noteIDLocked(topic string, id topicID) {
-	if c.seen[topic] = cmp.Or(c.seen[topic], id); c.seen[topic].differsFrom(id) {
+	if c.seen[topic] = cmp.Or(c.seen[topic], id); differ(c.seen[topic], id) {
 		c.replace(fmt.Errorf("topic %q was deleted and created again", topic))
 	}
 }
@@ -78,12 +64,8 @@ func (c *connection) noteIDLocked(topic string, id topicID) {
 // assumeDeletedLocked is for a missing topic that has no ID. Its commits could not be
 // told from those of the next topic of its name, so no more are made.
 func (c *connection) assumeDeletedLocked(topic string) {
-	for _, p := range c.partitions {
-		p.deleted = p.deleted || p.topic == topic
-	}
-	if topic != c.deadLetterTopic {
-		delete(c.topicsAtStart, topic)
-	}
+	c.deleted[topic] = true
+	delete(c.topicsAtStart, topic)
 	c.replace(fmt.Errorf("topic %q was deleted", topic))
 }
 
@@ -97,21 +79,17 @@ func (c *connection) noteTopicsAtStart(ctx context.Context) (err error) {
 		named = append(named, c.Topics...)
 		asked = named
 	}
-	if c.topicsAtStart, err = c.lookUp(ctx, asked); err != nil {
+	if c.topicsAtStart, err = c.lookUp(ctx, asked...); err != nil {
 		return err
 	}
+	c.hadDeadLetterTopic.Store(c.topicsAtStart.Has(c.deadLetterTopic))
 	for _, name := range named {
-		if topic := c.topicsAtStart[name]; !topic.has(0) {
-			c.Logger.WarnContext(ctx, "topic is not available", "topic", name, "error", cmp.Or[error](topic.err, kerr.UnknownTopicOrPartition))
+		if !available(name, c.topicsAtStart) {
+			cause := cmp.Or[error](c.topicsAtStart[name].Err, kerr.UnknownTopicOrPartition)
+			c.Logger.WarnContext(ctx, "topic is not available", "topic", name, "error", cause)
 		}
 	}
 	return nil
-}
-
-func (m *member) atStart(topic string) topicInfo {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.topicsAtStart[topic]
 }
 
 // watchTopics looks up the topics after a fetch that suggests a deletion, and after each
@@ -124,23 +102,23 @@ func (c *connection) watchTopics() {
 			return
 		case <-c.doubts:
 		}
-		topics, err := c.lookUp(c.reading, c.client.GetConsumeTopics())
-		leftOut := c.where(func(p *partition) bool { return p.leftOut })
-		if i := slices.IndexFunc(leftOut, func(p *partition) bool { return topics[p.topic].has(p.number) }); i >= 0 {
-			c.replace(fmt.Errorf("%v could not be started earlier", leftOut[i].partitionID))
-		} else if err != nil || len(leftOut) > 0 {
+		topics, err := c.lookUp(c.reading, c.client.GetConsumeTopics()...)
+		if err != nil {
 			signal(c.doubts)
+		}
+		for _, p := range c.where(func(p *partition) bool { return p.leftOut }) {
+			if signal(c.doubts); p.isIn(topics) {
+				c.replace(fmt.Errorf("%v could not be started earlier", p.partitionID))
+			}
 		}
 	}
 }
 
-// noteDeleted keeps the partitions whose topic is gone out of later commits.
-func (c *connection) noteDeleted(ctx context.Context) {
-	topics, err := c.lookUp(ctx, c.client.GetConsumeTopics())
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.partitions {
-		now := topics[p.topic]
-		p.deleted = p.deleted || err == nil && (now.missing() || now.id.differsFrom(c.seen[p.topic]))
-	}
+// withoutDeleted leaves out the partitions whose topic is gone.
+func (c *connection) withoutDeleted(ctx context.Context, partitions []*partition) []*partition {
+	topics, err := c.lookUp(ctx, c.client.GetConsumeTopics()...)
+	return c.where(func(p *partition) bool {
+		gone := err == nil && (!topics.Has(p.topic) || differ(topics[p.topic].ID, p.topicID))
+		return !gone && slices.Contains(partitions, p)
+	})
 }
