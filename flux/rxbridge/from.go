@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
+	"github.com/sluice/sluice/operators"
 )
 
 // FromObservable emits the items of the Observable that open returns. It calls
@@ -45,7 +46,8 @@ func FromObservable[T any](open func() rxgo.Observable, opts ...Option) flux.Flu
 			if observable == nil {
 				return flux.Error[rxgo.Item](errors.New("rxbridge.FromObservable: open returned nil"))
 			}
-			return flux.FromChan(u.observation.observe(observable))
+			stopped := flux.FromChan(u.observation.ctx.Done())
+			return flux.FromChan(u.observation.observe(observable)).Transform(operators.TakeUntilOther[rxgo.Item](stopped))
 		}).Attach(ctx, u)
 	})
 }
@@ -83,7 +85,7 @@ func (u *unwrapper[T]) Cancel() {
 }
 
 func (u *unwrapper[T]) OnNext(item rxgo.Item) {
-	if u.observation.ctx.Err() != nil || u.observation.expired() { // Draining may have taken an earlier item.
+	if u.observation.ctx.Err() != nil { // Draining may have taken an earlier item.
 		flux.Discard(u.ctx, item.V)
 		u.Subscription.Cancel()
 		u.OnComplete()

@@ -15,13 +15,12 @@ import (
 //
 //nolint:containedctx // They live as long as the subscription.
 type observation struct {
-	ctx   context.Context // ends with the subscription
+	ctx   context.Context // ends with the subscription, or to end it
 	stop  context.CancelFunc
 	drain bool
 
 	joined    sync.Map // from a stage's own context to one that ends with ctx too
 	sawSource atomic.Bool
-	limit     atomic.Pointer[context.Context] // the own context of a Range that is the source
 }
 
 // observe starts the Observable.
@@ -49,7 +48,7 @@ func (o *observation) contextFor(own context.Context) context.Context {
 	if strings.Contains(frame.Function, "rangeIterable") {
 		// A Range whose context ends never closes its channel, so the bridge does the ending.
 		if own != nil && firstSource {
-			o.limit.Store(new(own))
+			context.AfterFunc(o.join(own), o.stop)
 		}
 		own = nil
 	}
@@ -79,11 +78,6 @@ func (o *observation) join(own context.Context) context.Context {
 		o.joined.Delete(key)
 	})
 	return joined
-}
-
-func (o *observation) expired() bool {
-	limit := o.limit.Load()
-	return limit != nil && (*limit).Err() != nil
 }
 
 // mapContexts is rxgo.WithContext, but it is shown the context that it replaces. RxGo

@@ -232,6 +232,22 @@ func TestFromKeepsTheObservablesOwnDeadline(t *testing.T) {
 	}
 }
 
+func TestDeadlineOfARangeNeedsNoItemToBeNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own, cancel := context.WithTimeout(t.Context(), 3500*time.Millisecond)
+		defer cancel()
+		none := func(any) bool {
+			time.Sleep(time.Second)
+			return false
+		}
+		began := time.Now()
+		_, err := rxbridge.FromObservable[int](func() rxgo.Observable { return rxgo.Range(0, 1000, rxgo.WithContext(own)).Filter(none) }).Collect(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, 3500*time.Millisecond, time.Since(began))
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestFromDoesNotTakeACancelForCompletion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
