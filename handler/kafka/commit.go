@@ -173,10 +173,10 @@ func (m *member) noteAnswers(
 // reportStuck names the records that a slow call, or a forgotten Ack, has kept
 // from being committed. It repeats itself at the same interval.
 func (m *member) reportStuck(now time.Time) {
-	stuck := map[partitionID]int64{}
+	stuck, suspended := map[partitionID]int64{}, m.suspended()
 	m.mu.Lock()
 	for id, p := range m.partitions {
-		if p.held.records == 0 || m.suspended {
+		if p.held.records == 0 || suspended {
 			p.movedAt = now
 		} else if now.Sub(p.movedAt) >= stuckAfter {
 			stuck[id], p.movedAt = p.committed.at.Offset, now

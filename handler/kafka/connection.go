@@ -130,15 +130,17 @@ func (c *connection) retry(ctx context.Context, warning string, worth func(error
 	}
 }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// await reports whether ch gave a value, or was closed, before ctx ended.
+func await[T any](ctx context.Context, ch <-chan T) bool {
 	select {
-	case <-time.After(d):
+	case <-ch:
 		return true
 	case <-ctx.Done():
 		return false
 	}
 }
+
+func sleep(ctx context.Context, d time.Duration) bool { return await(ctx, time.After(d)) }
 
 // signal leaves a value in ch, unless there is one already.
 func signal(ch chan<- struct{}) {

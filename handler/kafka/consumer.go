@@ -41,12 +41,11 @@ func NewConsumer[E any](ctx context.Context, cfg Config[E]) (*Consumer[E], error
 	if err = errors.Join(cfg.validate(), err); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	c.member = newMember(ctx, cfg.Source, role{work: c.work, listsDone: true, deadLetterTopic: cfg.DeadLetterTopic})
+	c.member = newMember(ctx, cfg.Source, role{work: c.work, suspended: c.suspended, listsDone: true, deadLetterTopic: cfg.DeadLetterTopic})
 	conn, err := c.member.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.member.suspend(!cfg.SkipWhileDisabled && !cfg.Handler.Disabling.IsEnabled(c.Name()))
 	go c.member.run(conn, c.followSwitch, c.writeDeadLetters)
 	return c, nil
 }
@@ -71,13 +70,14 @@ func (ending[T]) OnNext(T)                        {}
 func (e ending[T]) OnError(err error)             { e <- err }
 func (e ending[T]) OnComplete()                   { e <- nil }
 
+func (c *Consumer[E]) suspended() bool {
+	return !c.cfg.SkipWhileDisabled && !c.cfg.Handler.Disabling.IsEnabled(c.Name())
+}
+
 func (c *Consumer[E]) followSwitch() {
-	if c.cfg.SkipWhileDisabled {
-		return
-	}
 	// It ends only with the context, as the pipeline has registered the name.
-	_ = c.cfg.Handler.Disabling.Watch(c.Name()).ForEach(c.member.fetching, func(enabled bool) error {
-		c.member.suspend(!enabled)
+	_ = c.cfg.Handler.Disabling.Watch(c.Name()).ForEach(c.member.fetching, func(bool) error {
+		signal(c.member.mayAdmit)
 		return nil
 	})
 }
@@ -92,7 +92,7 @@ func (c *Consumer[E]) Shutdown(ctx context.Context) error { return c.member.shut
 
 // Done is closed once the consumer has stopped and left its group, whether by
 // Shutdown or because it failed.
-func (c *Consumer[E]) Done() <-chan struct{} { return c.member.done }
+func (c *Consumer[E]) Done() <-chan struct{} { return c.member.running.Done() }
 
 // Err is why the consumer failed, or nil if it has not: a record under [Stop], a
 // refused dead letter, an error that the client cannot get over, or the last commit.

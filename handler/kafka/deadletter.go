@@ -68,7 +68,7 @@ type deadLetter struct {
 // fail the letters of other partitions that the client has batched with it.
 func (c *Consumer[E]) writeDeadLetters() {
 	for letter, ended := range c.deadLetters.Flux().All(c.member.connected) {
-		if ended != nil || letter.dropped() {
+		if ended != nil || letter.partition.dropped() {
 			continue
 		}
 		client := letter.partition.conn.client

@@ -49,6 +49,35 @@ func TestDeadLetterKeepsTheRecordAndNamesTheCause(t *testing.T) {
 	}, got)
 }
 
+// The letter is as version 1 stored it, so none of its names may come from a constant.
+func TestStoredDeadLetterIsReplayedWhole(t *testing.T) {
+	stored := map[string]string{
+		"trace": "7", "sluice-reason": "failed", "sluice-error": "no index", "sluice-attempts": "4", "sluice-handler": "old",
+		"sluice-group": "indexer", "sluice-topic": "edits", "sluice-partition": "3", "sluice-offset": "41", "sluice-omitted": "value",
+	}
+	c := newCluster(t, 1)
+	letter := &kgo.Record{Topic: c.topic, Key: []byte("k"), Value: []byte{}}
+	for name, value := range stored {
+		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
+	}
+	c.produce(letter)
+	r := c.newRig().withDeadLetters(nil)
+	r.cfg.Decode = func(record *kgo.Record) (event, error) {
+		assert.Equal(t, stored, headers(t, record))
+		assert.Equal(t, "value", headers(t, record)[kafka.HeaderOmitted])
+		return event{}, errGarbled
+	}
+	r.start()
+
+	again := c.read(r.cfg.DeadLetterTopic, 1)[0]
+	assert.Equal(t, []byte("k"), again.Key)
+	assert.Equal(t, []byte{}, again.Value)
+	assert.Equal(t, map[string]string{
+		"trace": "7", "sluice-reason": "undecodable", "sluice-error": "garbled", "sluice-attempts": "0", "sluice-handler": "rig",
+		"sluice-group": c.group, "sluice-topic": c.topic, "sluice-partition": "0", "sluice-offset": "0", "sluice-omitted": "value",
+	}, headers(t, again))
+}
+
 func TestUndecodableRecords(t *testing.T) {
 	c := newCluster(t, 1)
 	r := c.newRig().withDeadLetters(nil)

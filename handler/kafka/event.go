@@ -142,7 +142,7 @@ func (c *Consumer[E]) failed(letter deadLetter) {
 // stopAt stops the consumer short of d, unless that is now another member's to read.
 // The cause is noted first, or a Shutdown that waits for d could return without it.
 func (c *Consumer[E]) stopAt(d *delivery, cause error) {
-	if !d.dropped() {
+	if !d.partition.dropped() {
 		c.member.fail(fmt.Errorf("stopped at %v: %w", d, cause))
 	}
 	d.release()

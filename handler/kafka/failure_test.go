@@ -101,6 +101,14 @@ func TestMissingTopicIsLoggedAndAwaited(t *testing.T) {
 	r.awaitOutcome(handler.Handled, "a=1")
 }
 
+func TestTopicThatMayNotBeSeenIsRefusedAtOnce(t *testing.T) {
+	c := newCluster(t, 1)
+	c.needFake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: c.topic, Err: kerr.TopicAuthorizationFailed, Count: -1})
+	_, err := kafka.NewConsumer(t.Context(), c.newRig().cfg)
+	assert.ErrorIs(t, err, kerr.TopicAuthorizationFailed)
+	assert.ErrorContains(t, err, c.topic)
+}
+
 func TestMistakesInTheConfig(t *testing.T) {
 	type config = kafka.Config[event]
 	c := newCluster(t, 1)

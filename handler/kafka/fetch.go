@@ -30,19 +30,17 @@ func (c *connection) receive(fetches kgo.Fetches, spare *allotment) bool {
 	// Until this, no partition can be revoked, so records reach the assignment that
 	// they were fetched for.
 	defer c.client.AllowRebalance()
-	for _, fetch := range fetches {
-		for _, topic := range fetch.Topics {
-			for _, fetched := range topic.Partitions {
-				id := partitionID{topic.Topic, fetched.Partition}
-				if expected, known := c.addToBacklog(id, topic.TopicID, fetched.Records, spare); known {
-					c.warnOfDeleted(id, expected, min(fetched.LogStartOffset, fetched.Records[0].Offset))
-				}
-				if fetched.Err != nil {
-					c.fetchFailed(id, fetched.Err)
-				}
+	fetches.EachTopic(func(topic kgo.FetchTopic) {
+		for _, fetched := range topic.Partitions {
+			id := partitionID{topic.Topic, fetched.Partition}
+			if expected, known := c.addToBacklog(id, topic.TopicID, fetched.Records, spare); known {
+				c.warnOfDeleted(id, expected, min(fetched.LogStartOffset, fetched.Records[0].Offset))
+			}
+			if fetched.Err != nil {
+				c.fetchFailed(id, fetched.Err)
 			}
 		}
-	}
+	})
 	return len(fetches) > 0
 }
 
@@ -64,7 +62,7 @@ func (c *connection) addToBacklog(id partitionID, topic topicID, records []*kgo.
 	if p == nil || !p.started {
 		return 0, false
 	}
-	if c.noteIDLocked(id.topic, topic); len(records) == 0 || c.reading.Err() != nil || p.dropped || isClosed(p.closing) {
+	if c.noteIDLocked(id.topic, topic); len(records) == 0 || c.reading.Err() != nil || p.taking.Err() != nil {
 		return 0, false
 	}
 	expected, known = p.progress.next.Offset, p.progress.known
@@ -101,7 +99,7 @@ func (c *connection) fetchFailed(id partitionID, err error) {
 	}
 	const message = "fetching was disturbed, and goes on"
 	switch {
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), c.connected.Err() != nil:
 	case errors.Is(err, errOverBudget):
 		c.budget.recount()
 	case is[*kgo.ErrDataLoss](err): // Each of these names a different loss.

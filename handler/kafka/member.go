@@ -35,12 +35,11 @@ type member struct {
 
 	hadDeadLetterTopic atomic.Bool // it was there at the start, or has been written to
 
-	// Each context ends no later than the one above it.
-	connected, draining, fetching    context.Context
-	disconnect, abandon, endFetching context.CancelFunc
+	// Each context ends no later than the one before it.
+	running, connected, draining, fetching   context.Context
+	finish, disconnect, abandon, endFetching context.CancelFunc
 
 	mayAdmit chan struct{} // there may be room for records that are waiting
-	done     chan struct{}
 
 	admitting sync.Mutex // from taking records until they are emitted, which keeps their order
 
@@ -51,7 +50,6 @@ type member struct {
 	topicsAtStart kadm.TopicDetails
 	partitions    map[partitionID]*partition
 	crowded       bool // some record is waiting for room
-	suspended     bool
 }
 
 // A role is what differs between the members of a Consumer and of a Receiver.
@@ -59,6 +57,8 @@ type role struct {
 	// work takes a partition's records until they end, or ctx does. Its error stops
 	// the member.
 	work func(ctx context.Context, p *partition) error
+	// suspended stops the taking of records, and so the fetching. A change needs mayAdmit.
+	suspended func() bool
 	// listsDone says that work gives each record its key, so that commits can list
 	// finished records, and those that a commit lists can be skipped.
 	listsDone       bool
@@ -70,12 +70,12 @@ func newMember(ctx context.Context, source Source, role role) *member {
 		Source:        source.withDefaults(),
 		role:          role,
 		mayAdmit:      make(chan struct{}, 1),
-		done:          make(chan struct{}),
 		metadataLimit: maxMetadataBytes,
 		partitions:    map[partitionID]*partition{},
 	}
 	m.warnings = &warnings{log: m.Logger}
-	m.connected, m.disconnect = context.WithCancel(context.WithoutCancel(ctx))
+	m.running, m.finish = context.WithCancel(context.WithoutCancel(ctx))
+	m.connected, m.disconnect = context.WithCancel(m.running)
 	m.draining, m.abandon = context.WithCancel(m.connected)
 	m.fetching, m.endFetching = context.WithCancel(m.draining)
 	return m
@@ -101,11 +101,11 @@ func (m *member) connect(ctx context.Context) (*connection, error) {
 // run is the member's life. It calls each of helpers on a goroutine, and waits for
 // them once it has disconnected.
 func (m *member) run(c *connection, helpers ...func()) {
-	var running sync.WaitGroup
+	var helping sync.WaitGroup
 	for _, helper := range helpers {
-		running.Go(helper)
+		helping.Go(helper)
 	}
-	running.Go(m.admitWhileFetching)
+	helping.Go(m.admitWhileFetching)
 	for c.serve(); m.fetching.Err() == nil; c.serve() {
 		var err error
 		if c, err = m.newConnection(); err != nil {
@@ -114,8 +114,8 @@ func (m *member) run(c *connection, helpers ...func()) {
 		}
 	}
 	m.end()
-	running.Wait()
-	close(m.done)
+	helping.Wait()
+	m.finish()
 }
 
 func (m *member) end() {
@@ -140,20 +140,13 @@ func (m *member) stopWithinDrainTimeout() {
 
 func (m *member) shutdown(ctx context.Context) error {
 	m.endFetching()
-	select {
-	case <-m.done:
-	case <-ctx.Done():
-	}
-	if isClosed(m.done) {
+	if await(ctx, m.running.Done()); m.running.Err() != nil {
 		return m.cause()
 	}
 	m.abandon()
 	sleep(m.connected, grace)
 	m.disconnect()
-	select {
-	case <-m.done:
-	case <-time.After(grace): // A user's function is holding it up.
-	}
+	sleep(m.running, grace) // A user's function may be holding it up.
 	return errors.Join(ctx.Err(), m.cause())
 }
 

@@ -23,13 +23,17 @@ func (id partitionID) asMap() map[string][]int32 { return map[string][]int32{id.
 
 // A partition is one assignment of a Kafka partition. If that is revoked and comes
 // back it gets a new one, which is why late results change nothing.
+//
+//nolint:containedctx // They are the stages of its life.
 type partition struct {
 	partitionID
 	conn    *connection
 	records *sink.Sink[*delivery] // has no limit of its own, as the member has
-	cancel  context.CancelCauseFunc
-	closing chan struct{} // closed once it takes no more records
-	drained chan struct{} // closed once, after that, it holds none
+
+	// These end from last to first: it stops taking records, then holds none, and then is dropped.
+	working, busy, taking context.Context
+	endWorking            context.CancelCauseFunc
+	endBusy, endTaking    context.CancelFunc
 
 	// The rest is under the member's lock.
 	backlog   []*kgo.Record // fetched, and waiting for room
@@ -43,7 +47,6 @@ type partition struct {
 	leftOut   bool      // the client could not be, and will not read it
 	unsaved   bool      // a restart would start elsewhere, so nothing is taken until it has been committed
 	paused    bool
-	dropped   bool
 }
 
 // A delivery is a record from when it is taken until one of settle, supersede and
@@ -80,7 +83,7 @@ func (p *partition) takeLocked(free *room, taken []*delivery) []*delivery {
 }
 
 func (p *partition) setPausedLocked(paused bool) {
-	paused = paused && !isClosed(p.closing) // A pause would outlast the assignment.
+	paused = paused && p.taking.Err() == nil // A pause would outlast the assignment.
 	switch {
 	case paused && !p.paused:
 		p.conn.client.PauseFetchPartitions(p.asMap())
@@ -100,8 +103,8 @@ func (p *partition) freeLocked(size load) {
 }
 
 func (p *partition) noteIfDrainedLocked() {
-	if p.held.records == 0 && isClosed(p.closing) && !isClosed(p.drained) {
-		close(p.drained)
+	if p.held.records == 0 && p.taking.Err() != nil {
+		p.endBusy()
 	}
 }
 
@@ -109,12 +112,10 @@ func (p *partition) noteIfDrainedLocked() {
 // makes a handler flush.
 func (p *partition) close() {
 	p.conn.mu.Lock()
-	if !isClosed(p.closing) {
-		close(p.closing)
-		p.backlog, p.waiting = nil, load{}
-		p.setPausedLocked(false)
-		p.noteIfDrainedLocked()
-	}
+	p.endTaking()
+	p.backlog, p.waiting = nil, load{}
+	p.setPausedLocked(false)
+	p.noteIfDrainedLocked()
 	p.conn.mu.Unlock()
 	p.records.Complete()
 }
@@ -124,16 +125,18 @@ func (p *partition) drop(cause error) {
 	m := p.conn
 	m.mu.Lock()
 	unfinished := p.held
-	p.dropped, p.backlog, p.waiting = true, nil, load{}
+	p.endWorking(cause)
+	p.backlog, p.waiting = nil, load{}
 	p.freeLocked(unfinished)
 	m.mu.Unlock()
-	p.cancel(cause)
 	p.close()
 	if unfinished.records > 0 {
 		m.Logger.Warn("left records for the partition's next owner",
 			"topic", p.topic, "partition", p.number, "count", unfinished.records, "error", cause)
 	}
 }
+
+func (p *partition) dropped() bool { return p.working.Err() != nil }
 
 // setKey names the records that this one must be handled in order with.
 func (d *delivery) setKey(key string) {
@@ -165,7 +168,7 @@ func (d *delivery) finish(note func(*progress)) {
 	p := d.partition
 	p.conn.mu.Lock()
 	defer p.conn.mu.Unlock()
-	if d.finished || p.dropped {
+	if d.finished || p.dropped() {
 		return
 	}
 	d.finished = true
@@ -173,21 +176,6 @@ func (d *delivery) finish(note func(*progress)) {
 	p.freeLocked(d.size)
 }
 
-func (d *delivery) dropped() bool {
-	d.partition.conn.mu.Lock()
-	defer d.partition.conn.mu.Unlock()
-	return d.partition.dropped
-}
-
 func (d *delivery) String() string {
 	return fmt.Sprintf("%v, offset %d", d.partition.partitionID, d.record.Offset)
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
 }

@@ -72,17 +72,12 @@ func Produce[T any](ctx context.Context, values flux.Flux[T], to Destination[T])
 			to.Client.Produce(context.WithoutCancel(ctx), record, func(r *kgo.Record, err error) { finish(to.written(value, r, err)) })
 			buffered <- struct{}{}
 		}()
-		select {
-		case <-buffered:
-		case <-ctx.Done():
+		if !await(ctx, buffered) {
 			return context.Cause(ctx)
 		}
 	}
 	finish(nil)
-	select {
-	case <-over:
-	case <-ctx.Done():
-	}
+	await(ctx, over)
 	return context.Cause(reading)
 }
 

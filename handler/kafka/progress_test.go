@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -234,9 +235,10 @@ func TestDefaultMaxWait(t *testing.T) {
 
 func TestStuckRecordIsLogged(t *testing.T) {
 	var log strings.Builder
-	m := newMember(t.Context(), Source{Group: "g", Logger: slog.New(slog.NewTextHandler(&log, nil))}, role{})
+	m := newMember(t.Context(), Source{Group: "g", Logger: slog.New(slog.NewTextHandler(&log, nil))}, role{suspended: func() bool { return false }})
 	defer m.disconnect()
 	p := &partition{partitionID: partitionID{"t", 3}, conn: &connection{member: m}, backlog: []*kgo.Record{{Offset: 7}}}
+	p.taking = t.Context()
 	m.partitions[p.partitionID] = p
 	m.takeWhatFits(false)
 	p.committed = m.uncommitted(m.all())[p.partitionID]
@@ -248,15 +250,15 @@ func TestStuckRecordIsLogged(t *testing.T) {
 
 // The client would keep the pause, and never fetch the partition when it came back.
 func TestClosedPartitionIsNotPaused(t *testing.T) {
-	m := newMember(t.Context(), Source{}, role{})
+	m := newMember(t.Context(), Source{}, role{suspended: func() bool { return true }})
 	defer m.disconnect()
 	client, err := kgo.NewClient() // It has no topics, so it never connects.
 	require.NoError(t, err)
 	defer client.Close()
-	p := &partition{conn: &connection{member: m, client: client}, closing: make(chan struct{})}
+	p := &partition{conn: &connection{member: m, client: client}}
+	p.taking, p.endTaking = context.WithCancel(t.Context())
 	m.partitions[p.partitionID] = p
-	close(p.closing)
-	m.suspend(true)
+	p.endTaking()
 	m.admit(true)
 	assert.Empty(t, client.PauseFetchPartitions(nil))
 }

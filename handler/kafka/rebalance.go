@@ -35,20 +35,18 @@ func (c *connection) openLocked(id partitionID) {
 	if c.partitions[id] != nil || c.fetching.Err() != nil || c.reading.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithCancelCause(c.connected)
 	p := &partition{
 		partitionID: id,
 		conn:        c,
 		records:     sink.NewUnicast[*delivery](math.MaxInt),
-		cancel:      cancel,
-		closing:     make(chan struct{}),
-		drained:     make(chan struct{}),
-		committed:   noCommit(),
 		movedAt:     time.Now(),
 	}
+	p.working, p.endWorking = context.WithCancelCause(c.connected)
+	p.busy, p.endBusy = context.WithCancel(p.working)
+	p.taking, p.endTaking = context.WithCancel(p.busy)
 	c.partitions[id] = p
 	c.workers.Go(func() {
-		if err := c.work(ctx, p); err != nil && ctx.Err() == nil {
+		if err := c.work(p.working, p); err != nil && !p.dropped() {
 			c.fail(fmt.Errorf("%v: %w", id, err))
 		}
 	})
@@ -88,10 +86,7 @@ func drain(ctx context.Context, partitions []*partition, why error) {
 		p.close()
 	}
 	for _, p := range partitions {
-		select {
-		case <-p.drained:
-		case <-ctx.Done():
-		}
+		await(ctx, p.busy.Done())
 		p.drop(why)
 	}
 }

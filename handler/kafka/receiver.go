@@ -40,7 +40,7 @@ type Receiver struct {
 
 func (r *Receiver) newSession() *session {
 	s := &session{records: make(chan Record)}
-	s.member = newMember(r.ctx, r.source, role{work: s.work})
+	s.member = newMember(r.ctx, r.source, role{work: s.work, suspended: func() bool { return false }})
 	return s
 }
 
@@ -82,7 +82,7 @@ func (s *session) run(conn *connection) {
 // acknowledgements would be in vain, as a record that caused an error never gets one.
 func (s *session) runAfter(previous *session) {
 	previous.member.abandon()
-	<-previous.member.done
+	<-previous.member.running.Done()
 	m := s.member
 	conn, err := m.connect(m.fetching)
 	if err == nil {
@@ -93,7 +93,7 @@ func (s *session) runAfter(previous *session) {
 		m.failure.Store(&err)
 	}
 	close(s.records)
-	close(m.done)
+	m.finish()
 }
 
 // work emits a partition's records until it is closed. Those not yet emitted by
@@ -103,11 +103,11 @@ func (s *session) work(ctx context.Context, p *partition) error {
 		if err != nil {
 			return err
 		}
-		if !isClosed(p.closing) {
+		if p.taking.Err() == nil {
 			select {
 			case s.records <- Record{d.record, d}:
 				continue
-			case <-p.closing:
+			case <-p.taking.Done():
 			}
 		}
 		d.release()

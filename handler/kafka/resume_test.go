@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,21 @@ func TestCommitsOfEarlierReleasesResume(t *testing.T) {
 			assert.ElementsMatch(t, want, c.restart(withOptions(atEnd()), 5))
 		})
 	}
+}
+
+func TestListsOfManyPartitionsAllHold(t *testing.T) {
+	const partitions = 100
+	c := newCluster(t, partitions)
+	var commits kadm.Offsets
+	var all []*kgo.Record
+	for p := range int32(partitions) {
+		all = append(all, records(c.topic, p, numbered("k", 4, "")...)...)
+		commits.Add(kadm.Offset{Topic: c.topic, Partition: p, At: 1, Metadata: "sluice 1 1 0 4 0 AQI 4325a05e"})
+	}
+	c.produce(all...)
+	eventually(t, func(t *assert.CollectT) { assert.NoError(t, c.admin.CommitAllOffsets(c.t.Context(), c.group, commits)) })
+	calls := c.restart(nil, slices.Repeat([]int64{4}, partitions)...)
+	assert.Equal(t, slices.Repeat([]string{"k1="}, partitions), calls)
 }
 
 func TestBrokerWithNoTopicIDsGetsVersion1(t *testing.T) {

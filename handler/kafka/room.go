@@ -66,23 +66,10 @@ func (r *room) hasEnough(held, waiting load) bool {
 	return waiting.records >= r.records.reserve || waiting.records > 0 && held.bytes+waiting.bytes >= r.bytes.reserve
 }
 
-// suspend stops or restarts the taking of records, and so the fetching.
-func (m *member) suspend(suspended bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.suspended = suspended
-	signal(m.mayAdmit)
-}
-
 // admitWhileFetching admits records that had to wait for room.
 func (m *member) admitWhileFetching() {
-	for {
-		select {
-		case <-m.fetching.Done():
-			return
-		case <-m.mayAdmit:
-			m.admit(false)
-		}
+	for await(m.fetching, m.mayAdmit) {
+		m.admit(false)
 	}
 }
 
@@ -100,6 +87,7 @@ func (m *member) admit(mayPause bool) {
 }
 
 func (m *member) takeWhatFits(mayPause bool) (taken []*delivery) {
+	suspended := m.suspended()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	n := len(m.partitions)
@@ -109,10 +97,10 @@ func (m *member) takeWhatFits(mayPause bool) (taken []*delivery) {
 	}
 	m.crowded = false
 	for _, p := range m.partitions { // The order is random, so none is always first to the common part.
-		if !m.suspended && !p.unsaved {
+		if !suspended && !p.unsaved {
 			taken = p.takeLocked(&free, taken)
 		}
-		p.setPausedLocked((mayPause || p.paused) && (m.suspended || free.hasEnough(p.held, p.waiting)))
+		p.setPausedLocked((mayPause || p.paused) && (suspended || free.hasEnough(p.held, p.waiting)))
 		m.crowded = m.crowded || len(p.backlog) > 0
 	}
 	return taken

@@ -51,9 +51,7 @@ type start struct {
 }
 
 func (s *starter) onFetched(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-	select {
-	case <-s.ready:
-	case <-ctx.Done():
+	if !await(ctx, s.ready) {
 		return ctx.Err()
 	}
 	s.starts = map[partitionID]*start{}

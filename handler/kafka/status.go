@@ -29,7 +29,7 @@ func (c *Consumer[E]) Status() handler.Status {
 		NoBrokerSince: valueOf(&c.member.contact.lostSince), DecodeErr: valueOf(&c.decoding.broken), Err: c.Err(),
 	}
 	switch {
-	case isClosed(c.member.done):
+	case c.member.running.Err() != nil:
 		status.State, status.Source.NoBrokerSince = handler.Stopped, time.Time{}
 	case c.member.fetching.Err() != nil:
 		status.State = handler.Draining

@@ -96,12 +96,7 @@ func (c *connection) noteTopicsAtStart(ctx context.Context) (err error) {
 // rebalance, since a member that reads nothing may still be the one that shares out the
 // partitions. It goes on looking while there is a partition that could not be started.
 func (c *connection) watchTopics() {
-	for sleep(c.reading, option[time.Duration](c.client, kgo.MetadataMinAge)) {
-		select {
-		case <-c.reading.Done():
-			return
-		case <-c.doubts:
-		}
+	for sleep(c.reading, option[time.Duration](c.client, kgo.MetadataMinAge)) && await(c.reading, c.doubts) {
 		topics, err := c.lookUp(c.reading, c.client.GetConsumeTopics()...)
 		if err != nil {
 			signal(c.doubts)

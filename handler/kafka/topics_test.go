@@ -63,6 +63,22 @@ func TestDeletedTopicIsAwaitedOnceItsWorkHasFinished(t *testing.T) {
 	assert.ElementsMatch(t, []string{"a=slow", "b=1", "c=1", "d=new"}, r.calls())
 }
 
+func TestShutdownDuringAReplacementMakesNoNewClient(t *testing.T) {
+	c := newCluster(t, 1)
+	var clients clientCounter
+	r := c.newRig(kgo.WithHooks(&clients))
+	c.send(0, "a=slow")
+	r.start().awaitCalls("a=slow")
+	c.recreateTopic(1)
+	r.awaitLog("joining the group again")
+	stopped := r.stopInBackground()
+	eventually(t, func(t *assert.CollectT) { assert.Equal(t, handler.Draining, r.Status().State) })
+	r.awaitHeartbeats()
+	r.letGo("a")
+	assert.NoError(t, await(t, stopped))
+	assert.EqualValues(t, 1, clients.Load())
+}
+
 // Only the member that has the topic's one partition sees its fetches fail.
 func TestTopicIsRecreatedUnderSeveralMembers(t *testing.T) {
 	variants := protocols()

@@ -22,8 +22,8 @@ type warnings struct {
 	log *slog.Logger
 
 	mu     sync.Mutex
-	recent map[string]*repeated // by message
-	timer  *time.Timer          // ends the period; nil between periods
+	recent map[string]repeated // by message
+	timer  *time.Timer         // ends the period; nil between periods
 }
 
 type repeated struct {
@@ -41,18 +41,15 @@ func (w *warnings) note(message string, args []any) (count int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.timer == nil {
-		w.recent, w.timer = map[string]*repeated{}, time.AfterFunc(summaryPeriod, w.summarise)
+		w.recent, w.timer = map[string]repeated{}, time.AfterFunc(summaryPeriod, w.summarise)
 	}
-	if w.recent[message] == nil {
-		w.recent[message] = &repeated{}
-	}
-	r := w.recent[message]
-	r.count, r.last = r.count+1, make([]any, len(args))
+	r := repeated{w.recent[message].count + 1, make([]any, len(args))}
 	for i, arg := range args {
 		if r.last[i] = arg; slog.AnyValue(arg).Kind() == slog.KindAny {
 			r.last[i] = fmt.Sprint(arg) // The client may change a map or slice after logging it.
 		}
 	}
+	w.recent[message] = r
 	return r.count
 }
 
