@@ -115,7 +115,7 @@ func Sequential[T any](p ParallelFlux[T]) flux.Flux[T] {
 	if p.open == nil {
 		return flux.Empty[T]()
 	}
-	cfg := &stream.MergeConfig{Concurrency: flux.Unbounded, Prefetch: stream.LargePrefetch}
+	cfg := &stream.MergeConfig{Concurrency: flux.Unbounded, Prefetch: stream.LargePrefetch, Help: stream.SmallPrefetch}
 	return define(func(ctx context.Context, down flux.Subscriber[T]) {
 		rails, feed := p.open(ctx)
 		stream.MergeAll(ctx, cfg, rails, stream.WithCleanup(feed.Cancel, down))

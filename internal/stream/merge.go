@@ -13,6 +13,9 @@ type MergeConfig struct {
 	Prefetch    int64
 	// Ordered emits input by input, in the order that they were added.
 	Ordered bool
+	// Help is how many of the other inputs' values an input's goroutine delivers after its
+	// own. It is for inputs that keep every core busy, where a new goroutine would wait for one.
+	Help int
 }
 
 // Merge is the engine of the flatMap family. All inputs share one queue, so

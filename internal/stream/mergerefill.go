@@ -24,7 +24,8 @@ func (m *Merge[T]) refillAndUnlock(places int32, apart bool) {
 	}
 	if m.concurrent.Load() && m.deliverable() && !m.Delivering() {
 		m.busy = true
-		m.deliverApartAndUnlock()
+		m.Unlock()
+		m.deliverApart()
 	} else {
 		m.DrainAndUnlock()
 	}
@@ -61,18 +62,17 @@ func (m *Merge[T]) endBypass() {
 	if m.reopenGate() {
 		return
 	}
-	if m.Lock(); m.deliverable() {
-		m.deliverApartAndUnlock()
-	} else {
+	if m.Lock(); !m.deliverable() {
 		m.endBypassAndUnlock()
+	} else if more := m.loopAndUnlock(m.cfg.Help); more {
+		m.deliverApart()
 	}
 }
 
 func (m *Merge[T]) deliverable() bool { return m.Queue.Len() > 0 && m.Demand > 0 && !m.Stopped() }
 
-// deliverApartAndUnlock hands the loop, which the caller has made busy, to a new goroutine.
-func (m *Merge[T]) deliverApartAndUnlock() {
-	m.Unlock()
+// deliverApart hands the loop, which the caller has made busy, to a new goroutine.
+func (m *Merge[T]) deliverApart() {
 	m.Env.Go(func() {
 		m.Lock()
 		m.loopAndUnlock(math.MaxInt)
