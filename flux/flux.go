@@ -59,7 +59,7 @@ func define[T any](attach func(context.Context, Subscriber[T])) Flux[T] {
 	return fromSource(stream.SourceFunc[T](attach))
 }
 
-func fromSource[T any](source stream.FluxSource[T]) Flux[T] { return Flux[T](stream.NewFlux(source)) }
+func fromSource[T any](source stream.Source[T]) Flux[T] { return Flux[T](stream.NewFlux(source)) }
 
 // Attach subscribes s as a stage of the pipeline that ctx came from. It is for
 // writing operators, and adds none of the protections of [Flux.Subscribe]: it does

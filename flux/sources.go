@@ -18,28 +18,7 @@ import (
 // Termination: completes with the last value.
 //
 // Reactor: Flux.just.
-func Just[T any](values ...T) Flux[T] {
-	if len(values) == 0 || len(values) > maxInlineValues {
-		return FromSlice(append([]T(nil), values...))
-	}
-	return fromSource(&inlineValues[T]{[...]T{values[0], values[len(values)-1]}, len(values)})
-}
-
-const maxInlineValues = 2
-
-// inlineValues is a short Just, whose values cost no allocation of their own.
-type inlineValues[T any] struct {
-	values [maxInlineValues]T
-	count  int
-}
-
-func (l *inlineValues[T]) List() stream.List[T] {
-	return stream.List[T]{Len: l.count, Values: l.values[:]}
-}
-
-func (l *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
-	stream.AttachList(l.List(), down, nil)
-}
+func Just[T any](values ...T) Flux[T] { return Flux[T](stream.Just(values)) }
 
 // FromSlice is [Just] for a slice. It does not copy the slice, which must not
 // change while the Flux is in use.
@@ -51,22 +30,7 @@ func (l *inlineValues[T]) Attach(_ context.Context, down Subscriber[T]) {
 // Termination: completes with the last value.
 //
 // Reactor: Flux.fromArray.
-func FromSlice[T any](values []T) Flux[T] {
-	if len(values) == 0 {
-		return Empty[T]()
-	}
-	return fromSource(&sliceList[T]{values})
-}
-
-type sliceList[T any] struct{ values []T }
-
-func (l *sliceList[T]) List() stream.List[T] {
-	return stream.List[T]{Len: len(l.values), Values: l.values}
-}
-
-func (l *sliceList[T]) Attach(_ context.Context, down Subscriber[T]) {
-	stream.AttachList(l.List(), down, nil)
-}
+func FromSlice[T any](values []T) Flux[T] { return Flux[T](stream.FromSlice(values)) }
 
 // Range emits count integers, going up from start.
 //
@@ -85,15 +49,7 @@ func Range(start, count int) Flux[int] {
 	if start > math.MaxInt-(count-1) {
 		panic(fmt.Sprintf("flux.Range: the last value must fit in an int, got start %d and count %d", start, count))
 	}
-	return fromSource(&rangeList{start, count})
-}
-
-type rangeList struct{ start, count int }
-
-func (l *rangeList) List() stream.List[int] { return stream.List[int]{Len: l.count, Start: l.start} }
-
-func (l *rangeList) Attach(_ context.Context, down Subscriber[int]) {
-	stream.AttachList(l.List(), down, nil)
+	return Flux[int](stream.Range(start, count))
 }
 
 // Empty completes at once.

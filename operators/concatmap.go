@@ -77,7 +77,7 @@ func (c *concatMap[T, R]) OnNext(v T) {
 	switch inner, err := apply(c.fn, v); {
 	case err == nil:
 		source := innerFlux(e, v, inner)
-		if !source.StartsNoWork() {
+		if !source.IsList() {
 			c.place = e.NewScope(c)
 			e = &c.place.Env
 		}

@@ -147,12 +147,18 @@ func (p *groupBy[K, T]) OnNext(v T) {
 }
 
 func (p *groupBy[K, T]) keyOf(v T) (key K, err error) {
-	defer flux.Recover(&err)
+	calling := true
+	defer func() { // This is spelt out, as in apply.
+		if calling {
+			err = panicError(recover())
+		}
+	}()
 	// Comparing also raises here the panic that an unhashable key would under the lock.
 	if key = p.cfg.key(v); key != key { //nolint:gocritic // True of NaN.
-		return key, fmt.Errorf("operators.GroupBy: the key %v is not equal to itself", key)
+		err = fmt.Errorf("operators.GroupBy: the key %v is not equal to itself", key)
 	}
-	return key, nil
+	calling = false
+	return key, err
 }
 
 func (p *groupBy[K, T]) open(key K) *group[K, T] {

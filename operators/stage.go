@@ -22,6 +22,16 @@ func lift[T, R any](stage func(context.Context, flux.Subscriber[R]) flux.Subscri
 	}
 }
 
+// overList returns an operator like staged, except that it makes a list of a list, with derive.
+func overList[T, R any](staged flux.Operator[T, R], derive func(stream.List[T]) stream.List[R]) flux.Operator[T, R] {
+	return func(source flux.Flux[T]) flux.Flux[R] {
+		if list := (stream.List[T]{}); list.Read(stream.Flux[T](source)) && list.Len > 0 {
+			return flux.Flux[R](stream.DerivedList(derive(list), stream.Flux[R](staged(source)), panicError))
+		}
+		return staged(source)
+	}
+}
+
 // stateful builds an operator anew for each subscription.
 func stateful[T, R any](build func(context.Context) flux.Operator[T, R]) flux.Operator[T, R] {
 	return func(source flux.Flux[T]) flux.Flux[R] {
@@ -31,8 +41,15 @@ func stateful[T, R any](build func(context.Context) flux.Operator[T, R]) flux.Op
 
 // apply calls a user's function, and returns its panic as an error.
 func apply[T, R any](fn func(T) R, v T) (result R, err error) {
-	defer flux.Recover(&err)
-	return fn(v), nil
+	calling := true
+	defer func() { // Deferring flux.Recover would cost two more calls for each value.
+		if calling {
+			err = panicError(recover())
+		}
+	}()
+	result = fn(v)
+	calling = false
+	return result, nil
 }
 
 // failOnPanic deals with what recover returned after the function of r was given v.

@@ -9,7 +9,6 @@ import (
 
 // broadcast is the kind of sink in which each subscriber has a queue of its own.
 type broadcast[T any] struct {
-	stream.NoList[T]
 	out    stream.Broadcast[T]
 	single bool // the first value completes it
 }

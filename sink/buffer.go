@@ -12,7 +12,6 @@ const maxStreak = 1024
 
 // buffer is the emitters' end of a sink that has one queue, whose lock guards it.
 type buffer[T any] struct {
-	stream.NoList[T]
 	drain    *stream.Drain[T]
 	size     int
 	emitters stream.Waiters // each of them will call DrainAndUnlock when it wakes

@@ -34,7 +34,7 @@ type kind[T any] interface {
 	Emit(ctx context.Context, v T) error
 	TryEmit(v T) error
 	Close(err error)
-	stream.FluxSource[T]
+	stream.Source[T]
 }
 
 // NewMulticast returns a sink that gives each value to all its subscribers of the

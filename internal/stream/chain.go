@@ -45,7 +45,7 @@ func (c *Chain[T]) Run() {
 	for c.ready && (!c.Cancelled || !c.begun) {
 		source, e := c.next, c.Env
 		c.next, c.ready, c.begun, c.place = Flux[T]{}, false, true, nil
-		if !source.StartsNoWork() {
+		if !source.IsList() {
 			c.place = e.NewScope(c).Catching()
 			e = &c.place.Env
 		}

@@ -5,32 +5,14 @@ import "context"
 // Flux is what a flux.Flux is made of. It is here so that stages can look inside.
 type Flux[T any] struct {
 	_      [0]func() // It is not comparable.
-	source FluxSource[T]
-}
-
-// A FluxSource is the Source behind a Flux.
-type FluxSource[T any] interface {
-	Source[T]
-	// List returns the source's values, if it is a list. Otherwise their Len is 0.
-	List() List[T]
+	source Source[T]
 }
 
 // NewFlux returns the Flux that subscribes to source.
-func NewFlux[T any](source FluxSource[T]) Flux[T] { return Flux[T]{source: source} }
+func NewFlux[T any](source Source[T]) Flux[T] { return Flux[T]{source: source} }
 
 // Source returns the argument of NewFlux, or nil for the zero Flux.
-func (f Flux[T]) Source() FluxSource[T] { return f.source }
-
-// List is that of the source.
-func (f Flux[T]) List() (l List[T]) {
-	if f.source != nil {
-		l = f.source.List()
-	}
-	return l
-}
-
-// StartsNoWork reports whether f is empty or a list, so that nothing need wait for it.
-func (f Flux[T]) StartsNoWork() bool { return f.source == nil || f.source.List().Len > 0 }
+func (f Flux[T]) Source() Source[T] { return f.source }
 
 // Attach implements Source.
 func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
@@ -41,17 +23,8 @@ func (f Flux[T]) Attach(ctx context.Context, s Subscriber[T]) {
 	}
 }
 
-// NoList is embedded in a FluxSource that is not a list.
-type NoList[T any] struct{}
-
-// List implements FluxSource.
-func (NoList[T]) List() (none List[T]) { return none }
-
-// SourceFunc makes a FluxSource, which is not a list, of a function.
+// SourceFunc makes a Source of a function.
 type SourceFunc[T any] func(context.Context, Subscriber[T])
 
 // Attach implements Source.
 func (f SourceFunc[T]) Attach(ctx context.Context, s Subscriber[T]) { f(ctx, s) }
-
-// List implements FluxSource.
-func (SourceFunc[T]) List() (none List[T]) { return none }

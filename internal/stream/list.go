@@ -2,8 +2,6 @@ package stream
 
 import (
 	"sync/atomic"
-
-	"github.com/sluice/sluice/internal/env"
 )
 
 // A List is a source whose values are at hand: Just, FromSlice or Range, or a Map or Filter
@@ -70,16 +68,6 @@ func (l *List[T]) emit(down Subscriber[T], next int, owed int64, stop *atomic.Bo
 		}
 	}
 	return next, nil
-}
-
-// ReadsLists reports whether a list may stand in for its stages. It may not if a hook has to
-// be told of the values that they drop.
-func ReadsLists(e *env.Env) bool { return e == nil || e.Discard == nil && e.Skip == nil }
-
-// AttachList subscribes down to a list that is not empty. Unless it is plain, asError
-// must make an error of what recover returns.
-func AttachList[T any](list List[T], down Subscriber[T], asError func(any) error) {
-	down.OnSubscribe(&listReader[T]{list: list, down: down, asError: asError})
 }
 
 type listReader[T any] struct {

@@ -96,10 +96,7 @@ func (m *Merge[T]) Add(source Flux[T]) {
 // else could need to be signalled meanwhile. It reports whether it did.
 func (m *Merge[T]) ReadList(f Flux[T], asError func(any) error) bool {
 	var list List[T]
-	if f.source != nil {
-		list = f.source.List()
-	}
-	if list.Len == 0 && f.source != nil || !m.alone && !m.becomeAlone() {
+	if !list.Read(f) || !m.alone && !m.becomeAlone() {
 		return false
 	}
 	if _, err := list.emit(m.down, 0, Unbounded, &m.closed, asError); err != nil {
