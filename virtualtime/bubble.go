@@ -2,9 +2,12 @@ package virtualtime
 
 import (
 	"fmt"
+	goruntime "runtime"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/sluice/sluice/internal/env"
 )
 
 // An outcome is how a function in a bubble ended.
@@ -12,7 +15,7 @@ type outcome struct {
 	exit     *exit
 	faults   error
 	blocked  error // it will not return, so its bubble has been abandoned
-	outlived error // it has returned, and left goroutines behind
+	outlived error // it has returned, and left goroutines or a context behind
 }
 
 // inBubble opens the Scheduler and calls fn, in the caller's bubble or else in a new one.
@@ -20,12 +23,12 @@ type outcome struct {
 func (s *Scheduler) inBubble(t testing.TB, fn func()) (out outcome) {
 	if bubble := currentBubble(); bubble == "" {
 		out = s.inNewBubble(t, fn)
-	} else if clocks.find(bubble) != nil {
+	} else if clockOf(bubble) != nil {
 		panic("virtualtime: a bubble has one clock, so Run, Explore and Simulate cannot be called " +
 			"inside one another or while a script is open; a subtest goes around Run")
 	} else {
 		s.join(t, bubble)
-		defer clocks.remove(s)
+		defer s.leave()
 		fn()
 	}
 	s.mu.Lock()
@@ -42,6 +45,9 @@ func (s *Scheduler) join(t testing.TB, bubble string) {
 	}
 	s.abandon = func(why error) { panic(fmt.Errorf("%s: %w", name, why)) } // Its goroutine is beyond reach.
 	s.open(bubble)
+	// Every goroutine and timer that a bubble starts is inside it, but a cleanup runs outside.
+	goruntime.AddCleanup(new(*int), func(s *Scheduler) { s.watch(0, 0) }, s)
+	goruntime.GC()
 }
 
 // inNewBubble keeps the caller's goroutine out of the bubble, so that it can go on even if
@@ -57,7 +63,8 @@ func (s *Scheduler) inNewBubble(t testing.TB, fn func()) outcome {
 	}
 	ended := make(chan outcome, 2)
 	s.abandon = func(why error) { ended <- outcome{blocked: why} }
-	defer clocks.remove(s)
+	defer s.leave()
+	s.watch(0, 0)
 	go s.hostBubble(host, fn, ended)
 	out := <-ended
 	if out.blocked != nil {
@@ -98,6 +105,20 @@ func (s *Scheduler) hostBubble(t *testing.T, fn func(), ended chan<- outcome) {
 			}, func(e *exit) { out.exit = e })
 		}()
 		<-done
-		returned = true
+		returned, out.outlived = true, s.checkContexts()
 	})
+}
+
+// checkContexts looks for a context that outlives the bubble. One that made its channel there
+// cannot be mended, and Go ends the process when it is cancelled.
+func (s *Scheduler) checkContexts() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for done, line := range s.foreign {
+		if !env.Closed(done) {
+			return fmt.Errorf("virtualtime: the context that is used at %s outlives Run, and Go may end the process "+
+				"when it is cancelled; make it inside Run, and cancel it with defer", line)
+		}
+	}
+	return nil
 }

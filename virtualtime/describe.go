@@ -28,6 +28,8 @@ func (s *Scheduler) whyStuck(g *goal) string {
 	case g.exhausted:
 		return fmt.Sprintf("at %v the budget of %d tasks is used up, with no end in sight; "+
 			"if that many are expected, raise the TaskBudget%s", s.Elapsed(), g.spent, s.describePending())
+	case s.cutShort(g):
+		return fmt.Sprintf("the clock ends in the year %d, so it cannot reach %v", endOfClock().Year(), g.until)
 	}
 	return fmt.Sprintf("at %v Sluice has had nothing to run for %v, so the wait is taken to be endless; "+
 		"if a timer of your own is to end it later, raise the Horizon%s", s.Elapsed(), g.horizon, s.describePending())

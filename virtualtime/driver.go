@@ -24,7 +24,7 @@ type driver struct {
 	// It is never met, but it has a budget.
 	ambient   *goal
 	seen      int64         // the progress at idleSince
-	idleSince time.Duration // the horizon counts from here
+	idleSince time.Duration // the horizon counts from here, or from the start of a later goal
 }
 
 func newDriver(s *Scheduler) *driver {
@@ -39,7 +39,7 @@ func newDriver(s *Scheduler) *driver {
 }
 
 func (d *driver) resetAmbient() {
-	d.ambient = &goal{until: env.Never, met: func() bool { return false }, limits: d.cfg.limits}
+	d.ambient = &goal{until: env.Never, met: func() bool { return false }, limits: d.cfg.limits, since: d.Elapsed()}
 }
 
 func (d *driver) run() {
@@ -55,10 +55,7 @@ func (d *driver) run() {
 	catchExit(func() {
 		defer d.endStep(d.news.Load())
 		task = d.step()
-	}, func(e *exit) { // A goal's condition calls the test's functions.
-		d.exit.CompareAndSwap(nil, e)
-		d.notify()
-	})
+	}, d.passOn) // A goal's condition calls the test's functions.
 	if task != nil {
 		d.runTask(task)
 	}
@@ -85,12 +82,15 @@ func (d *driver) runTask(task env.Task) {
 			d.notify()
 		}
 	}()
-	catchExit(task.Run, func(e *exit) {
-		d.exit.CompareAndSwap(nil, e)
-		if d.notify(); d.cancelRun != nil { // The test's goroutine may be blocked where the exit cannot reach it.
-			d.cancelRun()
-		}
-	})
+	catchExit(task.Run, d.passOn)
+}
+
+// passOn leaves e for the test's goroutine to repeat.
+func (d *driver) passOn(e *exit) {
+	d.exit.CompareAndSwap(nil, e)
+	if d.notify(); d.cancelRun != nil { // The test's goroutine may be blocked where the exit cannot reach it.
+		d.cancelRun()
+	}
 }
 
 // step returns the next task, if one is due. Either it sets the alarm, or it asks for another step.
@@ -170,7 +170,7 @@ func (d *driver) next(g *goal, now time.Duration) (task env.Task, last bool) {
 // cannot see the user's own timers, so it knows that a wait is stuck only when the
 // horizon has passed.
 func (d *driver) idle(g *goal, now time.Duration) {
-	if horizon := min(env.Later(d.idleSince, g.horizon), d.end); now < horizon {
+	if horizon := min(env.Later(max(d.idleSince, g.since), g.horizon), d.end); now < horizon {
 		d.setAlarm(min(g.until, horizon), now)
 	} else if work := d.nextWork(g); now < work && work <= d.end {
 		d.idleSince = work

@@ -63,10 +63,7 @@ func Explore(t testing.TB, runs int, test func(ctx context.Context, vt *Schedule
 	used := false
 	for run := 1; run <= runs; run++ {
 		s := newScheduler(cfg, newOrder(cfg.seed))
-		if swaps, given := os.LookupEnv(swapsVariable); replaying && given {
-			s.trace = newTrace()
-			s.trace.follow(swaps)
-		} else if os.Getenv(tryVariable) != "" {
+		if replaying {
 			s.trace = newTrace()
 		}
 		if !s.explore(t, test, call, fmt.Sprintf("run %d of %d", run, runs)) {
@@ -92,7 +89,7 @@ func (s *Scheduler) explore(t testing.TB, test func(context.Context, *Scheduler)
 		cause, swaps := s.findCause(t.Name(), call)
 		command := fmt.Sprintf("%s=%d go test -run '%s'", seedVariable, s.cfg.seed, strings.ReplaceAll(runPattern(t.Name()), "'", `'\''`))
 		if len(swaps) > 0 {
-			command = swapsVariable + "=" + formatSwaps(swaps) + " " + command
+			command = swapsSetting(swaps) + " " + command
 		}
 		t.Errorf("virtualtime.Explore: %s failed, with seed %d. %s\nTo replay it:\n\t%s", run, s.cfg.seed, cause, command)
 	}()
@@ -115,7 +112,8 @@ func (s *Scheduler) findCause(test, call string) (cause string, swaps []swap) {
 			return "It did not fail when the test was run alone in another process, so the swaps that cause it are not known.", nil
 		}
 	}
-	return describeSwaps(turns), swapsIn(turns)
+	swaps = swapsIn(turns)
+	return describeSwaps(swaps), swaps
 }
 
 // runPattern is the argument of -run that selects one test.

@@ -6,6 +6,8 @@ import (
 	goruntime "runtime"
 	"runtime/debug"
 	"time"
+
+	"github.com/sluice/sluice/internal/env"
 )
 
 // A goal says how long the test's goroutine waits for tasks to run. Even once it is
@@ -15,6 +17,7 @@ type goal struct {
 	met   func() bool // nil when only the time matters
 	limits
 
+	since     time.Duration // when the wait began
 	instant   time.Duration // when the last task was due
 	spent     int
 	reached   bool // met has reported true, and is not asked again
@@ -23,14 +26,14 @@ type goal struct {
 
 // drive waits until g is finished. If a task panics or calls runtime.Goexit, so does drive.
 func (s *Scheduler) drive(g *goal) {
-	g.limits = g.or(s.cfg.limits)
+	g.limits, g.since = g.or(s.cfg.limits), s.Elapsed()
 	if s.whyHalted() != nil {
 		return
 	}
 	if !s.goal.CompareAndSwap(nil, g) {
 		panic("virtualtime: only the test's goroutine may move the clock; in any other, use scheduler.Sleep")
 	}
-	s.noteProgress()
+	s.notify() // This is not progress, or else a test could poll for ever.
 	select {
 	case <-s.finished:
 	case <-s.stopped:
@@ -38,6 +41,11 @@ func (s *Scheduler) drive(g *goal) {
 	if exit := s.exit.Swap(nil); exit != nil {
 		exit.repeat()
 	}
+}
+
+// cutShort reports whether g was finished although there was more to run, or more time to pass.
+func (s *Scheduler) cutShort(g *goal) bool {
+	return g.exhausted || s.driver.end < g.until && g.until < env.Never
 }
 
 // An exit is a panic or a runtime.Goexit, on its way from another goroutine to the test's.

@@ -4,10 +4,24 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/env"
 )
+
+// clocks has the open Scheduler of each bubble. It is the one exception to the rule against
+// state in a package, and no test can see another's entry. Verify is given no context, and Go
+// has no other place for a value that belongs to a bubble. Nor could Verify run a Scheduler of
+// its own beside that of Run, as only one goroutine in a bubble may call synctest.Wait.
+var clocks sync.Map
+
+// clockOf returns nil if the bubble has no open Scheduler.
+func clockOf(bubble string) *Scheduler {
+	entry, _ := clocks.Load(bubble)
+	s, _ := entry.(*Scheduler)
+	return s
+}
 
 // open starts the Scheduler in the caller's bubble, which must have no other.
 func (s *Scheduler) open(bubble string) {
@@ -22,8 +36,14 @@ func (s *Scheduler) open(bubble string) {
 	s.bubble = bubble
 	s.finished, s.stopped = make(chan struct{}, 1), make(chan struct{})
 	s.driver = newDriver(s)
-	clocks.add(s)
-	s.notify()
+	clocks.Store(bubble, s)
+	s.noteProgress()
+}
+
+// leave frees the bubble for another Scheduler, and ends the watchdog.
+func (s *Scheduler) leave() {
+	s.left.Store(true)
+	clocks.Delete(s.bubble)
 }
 
 // close lets parked goroutines go, and runs the clock until every task has returned. A

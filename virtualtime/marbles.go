@@ -90,7 +90,7 @@ func (m Marbles[T]) expect(p *probe[T], f flux.Flux[T], text string) error {
 			got[i].symbol = m.symbolFor(s.value)
 		}
 	}
-	if err = m.compare(d, got); g.exhausted {
+	if err = m.compare(d, got); p.vt.cutShort(g) {
 		err = errors.Join(err, errors.New(p.vt.whyStuck(g)))
 	}
 	if err != nil && state.ending == nil {

@@ -50,7 +50,7 @@ func newProbe[T any](t testing.TB, function string, widest scope, opts []Option)
 		t.Fatalf("%s: call it inside virtualtime.Run, and make the Flux and its channels there too", function)
 		return nil
 	}
-	s := clocks.find(bubble)
+	s := clockOf(bubble)
 	if s == nil {
 		s = newScheduler(cfg, nil)
 		s.join(t, bubble)
@@ -200,7 +200,7 @@ func (p *probe[T]) release() {
 		last := s.scripts == 0 && s.cancelRun == nil
 		s.mu.Unlock()
 		if last {
-			defer clocks.remove(s)
+			defer s.leave()
 			s.close()
 		}
 	}()

@@ -42,12 +42,9 @@ type Scheduler struct {
 	goal     atomic.Pointer[goal]          // what the test's goroutine is waiting for
 	exit     atomic.Pointer[exit]          // a task's exit, which the test's goroutine has yet to repeat
 	stalled  atomic.Bool                   // the watchdog has abandoned the test
-	progress atomic.Int64                  // counts tasks, waits and signals
+	left     atomic.Bool                   // the bubble is done with the Scheduler, so the watchdog is too
+	progress atomic.Int64                  // counts tasks, parked goroutines and signals
 	final    atomic.Pointer[time.Duration] // where the clock stopped; the channels may not be used after that
-
-	// These belong to the watchdog.
-	watched int64 // the progress at its last look
-	quiet   time.Duration
 
 	mu        sync.Mutex
 	heap      env.Heap
@@ -60,6 +57,7 @@ type Scheduler struct {
 	waitsMade uint64
 	random    *rand.Rand
 	lanes     int
+	foreign   map[<-chan struct{}]string // the Done of each context that was put on the clock, and at which line
 
 	scripts      int  // how many are open
 	afterScripts bool // a script has ended while a task was running
@@ -78,15 +76,22 @@ func newScheduler(cfg config, order *order) *Scheduler {
 		pools:      map[*env.Pool]*virtualPool{},
 		running:    map[uint64]env.Task{},
 		parked:     map[*wait]struct{}{},
+		foreign:    map[<-chan struct{}]string{},
 		random:     newRandom(cfg.seed, jitterStream),
 	}
 }
 
-// Context returns parent with this Scheduler as its clock. Parent must have been made
-// inside the test's bubble, or be the Context of its testing.T.
+// Context returns parent with this Scheduler as its clock. Parent must be the Context of the
+// test's testing.T, or else be made inside [Run] and have ended when that returns.
 func (s *Scheduler) Context(parent context.Context) context.Context {
-	if s.testDone != nil && parent.Done() == s.testDone {
-		parent = context.WithoutCancel(parent) // It outlasts the bubble, and a wait on it would stop the clock.
+	if s.testDone != nil && env.RuntimeOf(parent) != (runtime{s}) {
+		if done := parent.Done(); done == s.testDone {
+			parent = context.WithoutCancel(parent) // It outlasts the bubble, and a wait on it would stop the clock.
+		} else if done != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.foreign[done] = usersLine()
+		}
 	}
 	return env.WithRuntime(parent, runtime{s})
 }
@@ -101,7 +106,7 @@ func (s *Scheduler) Schedule(ctx context.Context, task func(context.Context)) er
 // Advance runs all that is due, up to and including d from now, and leaves the clock there.
 // It returns once every other goroutine is blocked, so Advance(0) takes the place of
 // synctest.Wait. It is for the test's goroutine, and panics if one instant uses up the
-// [TaskBudget].
+// [TaskBudget], or if it would pass the end of the clock in 2262.
 func (s *Scheduler) Advance(d time.Duration) {
 	check.NotNegative("virtualtime.Scheduler.Advance", "d", d)
 	if err := s.advance(d); err != nil {
@@ -114,7 +119,7 @@ func (s *Scheduler) advance(d time.Duration) error {
 		return errTestOver
 	}
 	g := &goal{until: env.Later(s.Elapsed(), d)}
-	if s.drive(g); g.exhausted {
+	if s.drive(g); s.cutShort(g) {
 		return s.stuck(g)
 	}
 	return nil

@@ -81,6 +81,15 @@ func TestAdvanceHasABudgetForEachInstant(t *testing.T) {
 	}, virtualtime.TaskBudget(10))
 }
 
+func TestTimeDoesNotPassTheEndOfTheClockInSilence(t *testing.T) {
+	const tooFar, want = 280 * 365 * day, "the clock ends in the year 2262"
+	virtualtime.Run(t, func(_ context.Context, vt *virtualtime.Scheduler) {
+		defer func() { assert.Contains(t, fmt.Sprint(recover()), want) }()
+		vt.Advance(tooFar)
+	})
+	assert.Contains(t, failureInRun(t, func(tb testing.TB) { virtualtime.Verify(tb, flux.Never[int]()).ExpectNoEvent(tooFar).ThenCancel() }), want)
+}
+
 func TestATaskMayNotAdvanceTheClock(t *testing.T) {
 	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
 		scheduler.AfterFunc(ctx, time.Second, func(context.Context) { vt.Advance(1) })

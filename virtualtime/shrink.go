@@ -71,14 +71,14 @@ func (s *shrinker) holdOne() {
 // of the race. It tries that swap alone too, in case the rest were only there to set it up.
 func (s *shrinker) shorten() {
 	for _, candidate := range swapsIn(s.turns) {
-		held := slices.IndexFunc(s.turns, func(t *turn) bool { return t.ID == candidate.held })
+		held := slices.IndexFunc(s.turns, func(t *turn) bool { return t.ID == candidate.held.ID })
 		if held < 0 {
 			continue
 		}
 		swaps := swapsIn(s.turns)
-		others := slices.DeleteFunc(slices.Clone(swaps), func(other swap) bool { return other.held == candidate.held })
+		others := slices.DeleteFunc(slices.Clone(swaps), func(other swap) bool { return other.held.ID == candidate.held.ID })
 		for _, ahead := range s.turns[held-s.turns[held].Waited : held] {
-			shorter := []swap{{candidate.held, ahead.ID}}
+			shorter := []swap{{candidate.held, *ahead}}
 			if s.try(shorter, 1) || len(others) > 0 && s.try(slices.Concat(others, shorter), len(swaps)) {
 				break
 			}
@@ -91,7 +91,7 @@ func (s *shrinker) try(swaps []swap, limit int) bool {
 	if s.tries++; s.tries > maxTries || time.Now().After(s.deadline) {
 		return false
 	}
-	turns, failed := s.run(swapsVariable + "=" + formatSwaps(swaps))
+	turns, failed := s.run(swapsSetting(swaps))
 	if failed = failed && len(swapsIn(turns)) <= limit; failed {
 		s.turns = turns
 	}

@@ -84,6 +84,9 @@ func usersLine() string {
 
 func (g goroutine) running() bool { return strings.HasPrefix(g.state, "run") }
 
+// durable reports whether g waits in a way that lets the clock move.
+func (g goroutine) durable() bool { return strings.Contains(g.state, "durable") }
+
 func describeGoroutines(goroutines []goroutine) string {
 	return listSome(goroutines, "other goroutines", func(g goroutine) string {
 		return fmt.Sprintf("%s: %s at %s", g.name, strings.TrimSuffix(g.state, " (durable)"), g.place())

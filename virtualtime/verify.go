@@ -129,7 +129,7 @@ func (s *Steps[T]) pass(d time.Duration, interrupted func() bool) error {
 	}
 	p := s.probe
 	g := &goal{until: env.Later(p.vt.Elapsed(), d), met: interrupted}
-	if p.drive(g); g.exhausted && !g.reached {
+	if p.drive(g); p.vt.cutShort(g) && !g.reached {
 		return p.explain(fmt.Errorf("want the clock to move by %v, but %s", d, p.vt.whyStuck(g)))
 	}
 	return nil

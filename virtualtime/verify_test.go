@@ -98,6 +98,12 @@ func TestVerifyTakesTheStartOfAnEndlessSource(t *testing.T) {
 	})
 }
 
+func TestAScriptsOwnBudgetOutranksThatOfRun(t *testing.T) {
+	inRun(t, func() {
+		virtualtime.Verify(t, flux.Interval(time.Second), virtualtime.TaskBudget(1_000_000)).ExpectNextCount(20).ThenCancel()
+	}, virtualtime.TaskBudget(10))
+}
+
 func TestAWrongScriptSaysWhatIsWrong(t *testing.T) {
 	type steps = *virtualtime.Steps[int]
 	var (

@@ -2,10 +2,8 @@ package virtualtime
 
 import (
 	"fmt"
-	goruntime "runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -18,71 +16,36 @@ const (
 	busyFactor = 4
 )
 
-// clocks is the only state that tests share, and none of them can see another's part. It is
-// how Verify, which is given no context, finds the Scheduler of the Run that it is called in.
-// Go has no other place for a value that belongs to a bubble.
-var clocks = watchdog{byBubble: map[string]*Scheduler{}}
-
-// A watchdog knows the open Scheduler of each bubble, and abandons any that makes no progress
-// in real time. It is a timer outside all bubbles, which runs only while there is one to watch.
-type watchdog struct {
-	mu       sync.Mutex
-	byBubble map[string]*Scheduler
-	running  bool
-}
-
-func (w *watchdog) find(bubble string) *Scheduler {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.byBubble[bubble]
-}
-
-// add is called inside the bubble of s.
-func (w *watchdog) add(s *Scheduler) {
-	w.mu.Lock()
-	wasRunning := w.running
-	w.byBubble[s.bubble], w.running = s, true
-	w.mu.Unlock()
-	if !wasRunning {
-		// Every goroutine and timer that a bubble starts is inside it, but a cleanup runs outside.
-		goruntime.AddCleanup(new(*int), (*watchdog).lookLater, w)
-		goruntime.GC()
-	}
-}
-
-func (w *watchdog) remove(s *Scheduler) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.byBubble, s.bubble)
-}
-
-func (w *watchdog) lookLater() {
+// watch abandons the test if it makes no progress in real time. It is called outside the
+// bubble, and goes on until the Scheduler has left that.
+func (s *Scheduler) watch(seen int64, quiet time.Duration) {
 	time.AfterFunc(lookEvery, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		for _, s := range w.byBubble {
-			s.checkProgress()
+		if s.left.Load() {
+			return
 		}
-		if w.running = len(w.byBubble) > 0; w.running {
-			w.lookLater()
+		if progress := s.progress.Load(); progress != seen {
+			s.watch(progress, 0)
+		} else if err := s.checkStall(quiet + lookEvery); err != nil {
+			s.stalled.Store(true)
+			s.abandon(err)
+		} else {
+			s.watch(seen, quiet+lookEvery)
 		}
 	})
 }
 
-func (s *Scheduler) checkProgress() {
-	if progress := s.progress.Load(); progress != s.watched {
-		s.watched, s.quiet = progress, 0
-	} else if s.quiet += lookEvery; s.quiet >= s.cfg.patience {
-		all := goroutinesIn(s.bubble)
-		if (!slices.ContainsFunc(all, goroutine.running) || s.quiet/busyFactor >= s.cfg.patience) && !s.stalled.Swap(true) {
-			s.abandon(s.explainStall(all))
-		}
+// checkStall returns nil if the test may be quiet for that long. Otherwise it names the
+// goroutines that keep the clock from moving, and says what to change.
+func (s *Scheduler) checkStall(quiet time.Duration) error {
+	if quiet < s.cfg.patience {
+		return nil
 	}
-}
-
-// explainStall names the goroutines that keep the clock from moving, and says what to change.
-func (s *Scheduler) explainStall(all []goroutine) error {
-	culprits := slices.DeleteFunc(slices.Clone(all), func(g goroutine) bool { return strings.Contains(g.state, "durable") })
+	all := goroutinesIn(s.bubble)
+	culprits := slices.DeleteFunc(slices.Clone(all), goroutine.durable)
+	// With no culprit the clock is moving, and so the test is as busy as with one that runs.
+	if (len(culprits) == 0 || slices.ContainsFunc(culprits, goroutine.running)) && quiet/busyFactor < s.cfg.patience {
+		return nil
+	}
 	if len(culprits) == 0 {
 		culprits = all
 	}
@@ -93,7 +56,7 @@ func (s *Scheduler) explainStall(all []goroutine) error {
 		}
 	}
 	err := fmt.Errorf("virtualtime: no progress for %v of real time, with seed %d%s\n%s",
-		s.quiet, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
+		quiet, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
 	if slices.Contains(advice, adviceOnParallel) {
 		panic(err) // Package testing is itself halfway through a call, so no test can end in good order.
 	}
@@ -106,7 +69,7 @@ func (g goroutine) advice() string {
 	switch {
 	case strings.Contains(g.stack, "testing.(*T).Parallel("):
 		return adviceOnParallel
-	case strings.Contains(g.state, "durable") || g.running():
+	case g.durable() || g.running():
 		return "If the work is endless, end it. If it is only long, raise the TaskBudget of Run."
 	case strings.Contains(g.state, "Mutex"):
 		return "The clock cannot move while a goroutine waits for a mutex. " +

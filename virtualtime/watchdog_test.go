@@ -69,6 +69,18 @@ func TestWhatCannotWorkInABubbleFailsAndSaysWhy(t *testing.T) {
 				virtualtime.Verify(t, flux.Pipe(flux.Range(0, math.MaxInt), operators.Count[int]())).ExpectNext(1)
 			}, soon)
 		}, want: `If the work is endless`},
+		"EndlessPolling": {test: func(t *testing.T) {
+			virtualtime.Run(t, func(_ context.Context, vt *virtualtime.Scheduler) {
+				for {
+					vt.Advance(time.Second)
+				}
+			}, soon)
+		}, want: `(?s)no progress for 1s .*watchdog_test.go:\d+.*If the work is endless`},
+		"ContextFromOutside": {test: func(t *testing.T) {
+			outside, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			inRun(t, func() { virtualtime.Verify(t, flux.Empty[int](), virtualtime.WithContext(outside)).ExpectComplete() })
+		}, want: `the context that is used at watchdog_test.go:\d+ outlives Run`, panics: true},
 		"Deadlock": {test: func(t *testing.T) { inRun(t, func() { <-make(chan int) }) },
 			want: `blocked for good.*\s+goroutine \d+: chan receive at watchdog_test.go:\d+\n[^\t]`},
 		"GoroutineThatOutlivesTheTest": {test: func(t *testing.T) { inRun(t, func() { go func() { time.Sleep(time.Hour) }() }) },
