@@ -77,6 +77,3 @@ func (f *feed[T]) Finish(err error) {
 	}
 	f.Outlet.Finish(err)
 }
-
-// Drop reports nothing, as the value was never emitted.
-func (f *feed[T]) Drop(T) {}

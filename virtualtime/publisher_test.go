@@ -1,11 +1,13 @@
 package virtualtime_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/sluice/sluice/flux"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/virtualtime"
 )
 
@@ -29,6 +31,19 @@ func TestPublisherFeedsTheSubscribersOfTheMoment(t *testing.T) {
 		virtualtime.Verify(t, p.Flux()).ExpectComplete()
 		assert.Zero(t, p.Subscribers())
 		assert.False(t, p.Cancelled())
+	})
+}
+
+func TestOnlyAValueThatWasEmittedIsDiscarded(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) {
+		var discarded []int
+		withHook := virtualtime.WithContext(flux.WithDiscard(ctx, func(n int) { discarded = append(discarded, n) }))
+		virtualtime.Verify(t, virtualtime.Marbles[int]{}.Cold(t, "9").Flux(), withHook, virtualtime.InitialDemand(0)).ThenCancel()
+
+		var p virtualtime.Publisher[int]
+		first := p.Flux().Transform(operators.DoOnNext(func(int) { p.Next(2) }), operators.TakeUntil(always))
+		virtualtime.Verify(t, first, withHook).Then(func() { p.Next(1) }).ExpectNext(1).ExpectComplete()
+		assert.Equal(t, []int{2}, discarded)
 	})
 }
 

@@ -50,7 +50,10 @@ func (m Marbles[T]) source(t testing.TB, function, text string, hot bool) *Sourc
 
 // Flux returns the source as a Flux.
 func (s *Source[T]) Flux() flux.Flux[T] {
-	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { s.play(s.feeds.subscribe(ctx, down)) })
+	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
+		// A value that waits for demand has not been emitted, so a cancel does not discard it.
+		s.play(s.feeds.subscribe(flux.WithoutDiscard[T](ctx), down))
+	})
 }
 
 // play sets all the timers at once. A signal thus comes before a timer that an operator

@@ -89,6 +89,7 @@ func newTrace() *trace {
 		holds: map[taskID]taskID{}, cause: &turn{},
 		caused: map[taskID]int{}, started: map[taskID]bool{}, tasks: map[*env.Timer]*turn{},
 	}
+	// A setting with no swaps gives one entry that matches no task, and so the usual order.
 	for pair := range strings.SplitSeq(swaps, ",") {
 		if held, until, _ := strings.Cut(pair, ":"); follow {
 			r.holds[taskID(held)] = taskID(until)
