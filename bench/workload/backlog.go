@@ -25,7 +25,7 @@ func backlogSection() Section {
 	return Section{
 		Title: "Handler with a backlog",
 		Method: "There are 100,000 keys with one event each, and a call takes 5 ms whatever its size. " +
-			"Times are nanoseconds per event, from the first Emit until Shutdown has drained. " +
+			"Times are nanoseconds per event, for Shutdown to drain a backlog that is already in place. " +
 			"A delay runs from the end of a quiet period to the start of the call.",
 		Caveats: []string{"In `backlog-bulk`, the side with Handle is given a twentieth of the keys. Its time per event is set by its calls alone."},
 		Workloads: []Workload{
@@ -94,7 +94,13 @@ func drainBacklog(keys int, inBulk bool) (Figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	return timed(keys, func() error { return errors.Join(emitAll(ctx, h, events), shutDown(ctx, h)) })
+	if err := emitAll(ctx, h, events); err != nil {
+		return nil, err
+	}
+	if !eventually(time.Minute, func() bool { return h.Stats().Partitions == int64(keys) }) {
+		return nil, errors.Join(errors.New("the backlog did not build up"), shutDown(ctx, h))
+	}
+	return timed(keys, func() error { return shutDown(ctx, h) })
 }
 
 func passBacklog(keys int) (figures Figures, err error) {
