@@ -98,6 +98,14 @@ func TestAHealthyLedgerHasNoIndex(t *testing.T) {
 	assert.Equal(t, [...]int64{Handled: 1, Superseded: 1, Abandoned: 0}, l.counts.Outcomes)
 }
 
+func TestManySmallPartitionsNeedNoIndex(t *testing.T) {
+	l := newLedger(func(s *Settings) { s.MaxPendingPerPartition = 1000 })
+	for i := range 10_000 {
+		enter(l, fmt.Sprint(i), "a")
+	}
+	assert.Nil(t, l.index)
+}
+
 func TestTheIndexFreesABurstWhileOneKeyIsStillKept(t *testing.T) {
 	heap := func() int64 {
 		var stats runtime.MemStats

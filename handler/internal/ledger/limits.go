@@ -15,7 +15,8 @@ type limits struct {
 
 	// buckets counts pending events by a hash of the partition key. That is far cheaper
 	// than a map, and nearly always shows that a partition is below its limit. An event
-	// that comes while few are pending is spared even the hash, and goes in the first.
+	// that comes while few are pending is spared even the hash, and goes in the
+	// first, which has no others.
 	buckets  [256]int
 	hashSeed maphash.Seed
 }
@@ -47,7 +48,7 @@ func (l *Ledger) PartitionFull(e *Event) bool {
 	if l.MaxPendingPerPartition == 0 || l.occupied < l.MaxPendingPerPartition/2 {
 		return false
 	}
-	e.bucket = uint8(maphash.String(l.hashSeed, e.Keys.Partition)) //nolint:gosec // Any byte of a hash will do.
+	e.bucket = 1 + uint8(maphash.String(l.hashSeed, e.Keys.Partition)%255)
 	if l.buckets[e.bucket]+l.buckets[0] < l.MaxPendingPerPartition {
 		return false
 	}
