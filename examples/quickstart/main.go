@@ -1,4 +1,4 @@
-// Quickstart is the program in the README.
+// Quickstart debounces what is typed into a channel.
 package main
 
 import (

@@ -20,7 +20,7 @@ func Example() {
 	// Output: SLUICE
 }
 
-// searches is the pipeline of main, which the README keeps in one function.
+// searches is the pipeline of main, which keeps it in one function.
 func searches(typed <-chan string) flux.Flux[string] {
 	return flux.Pipe2(flux.FromChan(typed),
 		operators.SampleTimeout[string](time.Second), // wait for a pause in typing
