@@ -4,8 +4,8 @@
 //	go run -C bench .                       everything
 //	go run -C bench . -quick                small sizes, only to check that it all works
 //	go run -C bench . -run 'flatmap|1k'     the workloads whose names match
-//	go run -C bench . -publish ../docs/performance.md
-//	                                        everything, and rewrite that page's results and chart
+//	go run -C bench . -publish results.md -chart ../docs/performance.svg
+//	                                        everything, and rewrite the results and the chart
 //	go run -C bench . -h                    the other flags
 //
 // Each measurement has a process of its own, so that one contender's garbage or
