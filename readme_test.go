@@ -47,8 +47,10 @@ type inMemory http.HandlerFunc
 
 func (serve inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
-	serve(w, r)
-	return w.Result(), r.Context().Err()
+	if serve(w, r); r.Context().Err() != nil {
+		return nil, r.Context().Err()
+	}
+	return w.Result(), nil
 }
 
 func TestPricesGiveUpOnAServerThatHangs(t *testing.T) {

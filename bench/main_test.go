@@ -78,6 +78,6 @@ func TestPublishRewritesOnlyTheResults(t *testing.T) {
 }
 
 func TestThePerformancePageHasItsMarkers(t *testing.T) {
-	_, _, err := splitPage("../docs/performance.md")
+	_, _, err := splitPage("results.md")
 	assert.NoError(t, err)
 }
