@@ -12,7 +12,8 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/internal/check"
-	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/internal/env"
+	"github.com/sluice/sluice/internal/stream"
 )
 
 // FromObservable emits the items of the Observable that open returns. It calls
@@ -41,14 +42,16 @@ func FromObservable[T any](open func() rxgo.Observable, opts ...Option) flux.Flu
 	return flux.New(func(ctx context.Context, down flux.Subscriber[T]) {
 		u := &unwrapper[T]{ctx: ctx, down: down, observation: observation{drain: drain}}
 		u.observation.ctx, u.observation.stop = context.WithCancel(ctx)
+		items := &stream.Interruptible[rxgo.Item]{Env: env.Of(ctx), Down: u}
+		u.observation.complete = func() { items.Interrupt(nil) }
+		u.OnSubscribe(items)
 		flux.Defer(func(context.Context) flux.Flux[rxgo.Item] {
 			observable := open()
 			if observable == nil {
 				return flux.Error[rxgo.Item](errors.New("rxbridge.FromObservable: open returned nil"))
 			}
-			stopped := flux.FromChan(u.observation.ctx.Done())
-			return flux.FromChan(u.observation.observe(observable)).Transform(operators.TakeUntilOther[rxgo.Item](stopped))
-		}).Attach(ctx, u)
+			return flux.FromChan(u.observation.observe(observable))
+		}).Attach(ctx, items)
 	})
 }
 
@@ -70,7 +73,7 @@ type unwrapper[T any] struct {
 	ctx         context.Context //nolint:containedctx // It lives as long as one subscription.
 	observation observation
 	down        flux.Subscriber[T]
-	cancelled   atomic.Bool
+	ended       atomic.Bool // by a cancel, or by an ending that was sent
 }
 
 func (u *unwrapper[T]) OnSubscribe(up flux.Subscription) {
@@ -79,7 +82,7 @@ func (u *unwrapper[T]) OnSubscribe(up flux.Subscription) {
 }
 
 func (u *unwrapper[T]) Cancel() {
-	u.cancelled.Store(true)
+	u.ended.Store(true)
 	u.Subscription.Cancel()
 	u.observation.stop()
 }
@@ -106,7 +109,7 @@ func (u *unwrapper[T]) OnNext(item rxgo.Item) {
 
 func (u *unwrapper[T]) OnError(err error) {
 	u.observation.stop()
-	if !u.cancelled.Load() {
+	if !u.ended.Swap(true) {
 		u.down.OnError(err)
 	}
 }
@@ -118,7 +121,7 @@ func (u *unwrapper[T]) OnComplete() {
 		return
 	}
 	u.observation.stop()
-	if !u.cancelled.Load() {
+	if !u.ended.Swap(true) {
 		u.down.OnComplete()
 	}
 }

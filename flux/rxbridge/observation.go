@@ -15,9 +15,10 @@ import (
 //
 //nolint:containedctx // They live as long as the subscription.
 type observation struct {
-	ctx   context.Context // ends with the subscription, or to end it
-	stop  context.CancelFunc
-	drain bool
+	ctx      context.Context // ends with the subscription
+	stop     context.CancelFunc
+	complete func() // ends the subscription, unless it has ended
+	drain    bool
 
 	joined    sync.Map // from a stage's own context to one that ends with ctx too
 	sawSource atomic.Bool
@@ -48,7 +49,7 @@ func (o *observation) contextFor(own context.Context) context.Context {
 	if strings.Contains(frame.Function, "rangeIterable") {
 		// A Range whose context ends never closes its channel, so the bridge does the ending.
 		if own != nil && firstSource {
-			context.AfterFunc(o.join(own), o.stop)
+			context.AfterFunc(o.join(own), o.complete)
 		}
 		own = nil
 	}

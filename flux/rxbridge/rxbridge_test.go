@@ -248,6 +248,20 @@ func TestDeadlineOfARangeNeedsNoItemToBeNoticed(t *testing.T) {
 	})
 }
 
+func TestRangeWithADeadlineEndsOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		fail := func(context.Context, any) (any, error) { return nil, errBoom }
+		p := &probe{}
+		rxbridge.FromObservable[int](func() rxgo.Observable { return rxgo.Range(0, 9, rxgo.WithContext(own)).Map(fail) }).Attach(t.Context(), p)
+		p.Request(1)
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		assert.Equal(t, []any{errBoom}, p.signals)
+	})
+}
+
 func TestFromDoesNotTakeACancelForCompletion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
