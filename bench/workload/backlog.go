@@ -45,7 +45,7 @@ func backlogSection() Section {
 			{
 				Name: "backlog-outage", Size: 100_000, Every: 5, Extra: true,
 				About: "every call for those keys fails for an hour on the clock of a synctest bubble, so they are kept and revisited. " +
-					"Memory is read every ten minutes, and the delay is that of a healthy key each minute",
+					"Memory is read every ten minutes, and the delay is that of a healthy key each minute. It needs `-limit 10m`",
 				Contenders: []Contender{{Name: Sluice, Run: surviveOutage}},
 				Targets: []Target{
 					{About: "at most 5% more memory as the hour goes on", Metric: Growth, Limit: 5},
