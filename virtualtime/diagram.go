@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -85,7 +86,7 @@ func (m Marbles[T]) signalOf(token string, g grammar, earlier []signal[T]) (s si
 		s.err = m.Err
 	}
 	switch end, ended := endingOf(earlier); {
-	case !strings.Contains("a|#!^", string(s.kind)):
+	case !slices.Contains([]kind{onNext, onComplete, onError, onCancel, onSubscribe}, s.kind):
 		err = fmt.Errorf("%q means nothing here; a tick is - and a value is a letter or digit", token)
 	case !strings.Contains(g.kinds, string(s.kind)):
 		err = fmt.Errorf("%s cannot be in the diagram of %s", token, g.name)

@@ -93,7 +93,8 @@ func (s *Scheduler) explore(t testing.TB, test func(context.Context, *Scheduler)
 		}
 		t.Errorf("virtualtime.Explore: %s failed, with seed %d. %s\nTo replay it:\n\t%s", run, s.cfg.seed, cause, command)
 	}()
-	return s.runTest(t, test) && !t.Failed()
+	s.runTest(t, test)
+	return !t.Failed()
 }
 
 // findCause describes the swaps that make a failed run fail. In a shrinker's child, it ends the process.

@@ -44,22 +44,18 @@ func Simulate(fn func(ctx context.Context, vt *Scheduler), opts ...Option) {
 	}
 }
 
-// runTest reports whether it found nothing wrong.
-func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)) bool {
+func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)) {
 	t.Helper()
 	out := s.inBubble(t, func() {
 		s.run(func(ctx context.Context, vt *Scheduler) {
 			testFunc(test).Test(ctx, vt)
-			if err := s.checkNothingIsLeft(); err != nil {
-				s.addFault(err)
-			}
+			s.checkNothingIsLeft()
 		})
 	})
 	if e := out.exit; e != nil && e.panicked == "wait already in progress" {
 		out.faults, out.exit = errWaitInProgress, nil
 	}
-	err := errors.Join(out.faults, out.blocked, out.outlived)
-	if err != nil {
+	if err := errors.Join(out.faults, out.blocked, out.outlived); err != nil {
 		t.Errorf("%v", err)
 		if cmp.Or(out.blocked, out.outlived) != nil && !testing.Verbose() {
 			// If a cleanup touches what is left in the bubble, Go ends the process before t's log is printed.
@@ -72,7 +68,6 @@ func (s *Scheduler) runTest(t testing.TB, test func(context.Context, *Scheduler)
 	if out.blocked != nil { // The test has not returned, so what follows Run cannot count on it.
 		t.FailNow()
 	}
-	return err == nil
 }
 
 type testFunc func(context.Context, *Scheduler)
@@ -89,16 +84,16 @@ func (s *Scheduler) run(fn func(context.Context, *Scheduler)) {
 	fn(s.Context(ctx), s)
 }
 
-func (s *Scheduler) checkNothingIsLeft() error {
-	if err := s.advance(0); err != nil || s.whyHalted() != nil {
-		return err // After a halt work is bound to be left over, and a fault says why.
+func (s *Scheduler) checkNothingIsLeft() {
+	if err := s.advance(0); err != nil {
+		s.addFault(err)
+		return
 	}
 	if s.afterScripts { // A script does not wait for the calls that it cancels, as a terminal does.
 		s.awaitTasks()
 	}
-	if s.Pending() > 0 {
-		return fmt.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
-			s.Elapsed(), s.describePending())
+	if s.Pending() > 0 && s.whyHalted() == nil { // After a halt work is bound to be left over, and a fault says why.
+		s.addFault(fmt.Errorf("virtualtime: work is left over at %v; end each pipeline and shut each handler down%s",
+			s.Elapsed(), s.describePending()))
 	}
-	return nil
 }

@@ -51,10 +51,9 @@ func (s *Scheduler) checkStall(quiet time.Duration) error {
 	}
 	var advice []string
 	for _, g := range culprits {
-		if text := g.advice(); !slices.Contains(advice, text) {
-			advice = append(advice, text)
-		}
+		advice = append(advice, g.advice())
 	}
+	advice = slices.Compact(slices.Sorted(slices.Values(advice)))
 	err := fmt.Errorf("virtualtime: no progress for %v of real time, with seed %d%s\n%s",
 		quiet, s.cfg.seed, describeGoroutines(culprits), strings.Join(advice, "\n"))
 	if slices.Contains(advice, adviceOnParallel) {
