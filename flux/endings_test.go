@@ -324,6 +324,18 @@ func TestALongWaitForAFunctionLogsOneWarning(t *testing.T) {
 		"a place, for a call": {func(c testClock) {
 			_, _ = flux.Concat(call(c).Transform(timeout, ops.OnErrorComplete[int]()), flux.Just(1)).Collect(c)
 		}, named},
+		"a place, for a Map": {func(c testClock) {
+			_, _ = flux.Concat(blockedMap(c).Transform(timeout, ops.OnErrorComplete[int]()), flux.Just(1)).Collect(c)
+		}, unnamed},
+		"a retry, for a Map": {func(c testClock) {
+			attempts := 0
+			_, _ = flux.Defer(func(context.Context) flux.Flux[int] {
+				if attempts++; attempts > 1 {
+					return flux.Just(1)
+				}
+				return blockedMap(c)
+			}).Transform(timeout, ops.RetryWhen[int](ops.FixedDelay(1, milli))).Collect(c)
+		}, unnamed},
 		"a release": {func(c testClock) {
 			_, _ = holding(after(time.Second, flux.Just(1)), func() error { ignoresItsContext(c); return nil }).Collect(c)
 		}, named},

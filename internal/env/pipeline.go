@@ -65,16 +65,8 @@ func newScoped(ctx context.Context) *Env {
 
 // AfterWork calls fn as soon as no function of the pipeline is running. None starts after that.
 func (e *Env) AfterWork(fn func()) {
-	then := fn
-	if e.Scope.state.Load() > entered { // One is most likely the caller, which is about to leave.
-		returned := e.WaitFor(0)
-		then = func() {
-			returned()
-			fn()
-		}
-	}
-	if e.Scope.then = TaskFunc(then); e.Scope.Close() {
-		then()
+	if e.Scope.then = TaskFunc(fn); e.Scope.Close() {
+		fn()
 	}
 }
 

@@ -20,6 +20,7 @@ type Scope struct {
 	state   atomic.Int32 // closed, plus entered for each that is inside
 	started atomic.Bool
 	then    Task
+	endWait func() // not nil while a warning is due if it does not become empty
 	segment segment
 }
 
@@ -72,13 +73,33 @@ func (s *Scope) Leave() {
 
 func (s *Scope) runThen() {
 	defer s.outer.Leave()
+	s.stopWaiting()
 	s.Env.Pipeline.Run(s.then.Run)
 }
 
 // Close says that the stages inside have ended or been cancelled, and reports whether s
 // is over now. If it is not, the last goroutine to leave runs the Scope's task, while it is
-// still inside the outer Scopes. Close calls nothing, so the caller may hold a lock.
-func (s *Scope) Close() (over bool) { return s == nil || s.state.Or(closed) == 0 }
+// still inside the outer Scopes. Close calls no stage, so the caller may hold a lock.
+func (s *Scope) Close() (over bool) {
+	if s == nil {
+		return true
+	}
+	// One that is inside is the caller, about to leave, unless that comes from a retry's backoff.
+	if inside := s.state.Load() / entered; inside > 1 || inside == 1 && s.segment.failure() != nil {
+		s.endWait = s.Env.WaitFor(0)
+	}
+	if over = s.state.Or(closed) == 0; over {
+		s.stopWaiting()
+	}
+	return over
+}
+
+func (s *Scope) stopWaiting() {
+	if s.endWait != nil {
+		s.endWait()
+		s.endWait = nil
+	}
+}
 
 // Empty reports whether s is open, and nobody is inside.
 func (s *Scope) Empty() bool { return s.state.Load() == 0 }

@@ -152,7 +152,7 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 		if in.place != nil && in.place.scope.Concurrent() && !m.concurrent.Load() {
 			m.concurrent.Store(true)
 		}
-		if in.place == nil || in.place.scope.Empty() || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
+		if in.place == nil || m.sealed || in.place.scope.Empty() || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
 			places++
 			m.recycle(in)
 		}
