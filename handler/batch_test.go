@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"strings"
 	"sync"
@@ -236,4 +237,24 @@ func TestAnEventTakesThePriorityOfOneThatItSupersedes(t *testing.T) {
 
 func TestAPanicInPriorityRefusesTheEvent(t *testing.T) {
 	withPriorities(t, func(r *rig) { assert.ErrorAs(t, r.TryEmit(job{}), new(*flux.PanicError)) })
+}
+
+func TestMaxBatchDoesNotMatterWithoutHandleBatch(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) { c.Properties.MaxBatch = 0 }, func(r *rig) {
+		r.at(0, job{id: "revisited", fails: 4})
+		r.at(time.Minute)
+		assert.Equal(t, handler.Handled, r.results["revisited"].Outcome)
+	})
+}
+
+func TestBatchesWithNoLimitAreRevisited(t *testing.T) {
+	b := batches{result: func(call int, _ []job) error { return []error{errBoom, nil}[call] }}
+	withRig(t, func(c *handler.Config[job]) {
+		b.configure(c)
+		c.Scheduler, c.Properties.MaxBatch, c.Properties.RetryCount = scheduler.NewBounded(4), math.MaxInt, 0
+	}, func(r *rig) {
+		r.at(0, job{id: "revisited"})
+		r.at(time.Minute)
+		assert.Equal(t, handler.Handled, r.results["revisited"].Outcome)
+	})
 }

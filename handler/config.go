@@ -48,7 +48,7 @@ type Config[E any] struct {
 	// After TryEmit or Publish it is empty. A panic is a failed attempt.
 	Context func(ctx, emitted context.Context) context.Context
 	// OnOutcome, if set, is called once for each accepted event. It should be quick,
-	// and must not wait on the handler. It may run inside Emit, TryEmit or Shutdown, so their
+	// and must not wait on the handler. Emit, TryEmit and Shutdown may wait for it, so their
 	// callers must hold no lock that it takes. Superseded events are reported one after
 	// another, and perhaps later than the events that took their places.
 	OnOutcome func(context.Context, Result[E])
@@ -82,6 +82,9 @@ func (c *Config[E]) validate() error {
 	}
 	if c.HandleBatch != nil && c.Context != nil {
 		errs = append(errs, errors.New("Config.Context cannot be used with Config.HandleBatch, as a call has many events"))
+	}
+	if c.HandleBatch != nil && c.Properties.MaxBatch == 0 {
+		errs = append(errs, errors.New("Properties.MaxBatch must be positive with Config.HandleBatch, got 0"))
 	}
 	if p := c.Properties; p.BufferSize == 0 && p.MaxPending == 0 {
 		errs = append(errs, errors.New("Config.Properties must start from DefaultProperties(), as a zero field means zero"))

@@ -35,7 +35,10 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 		"Config.Context cannot be used with Config.HandleBatch, as a call has many events": func(c *handler.Config[job]) {
 			c.Handle, c.HandleBatch, c.Context = nil, batch, func(ctx, _ context.Context) context.Context { return ctx }
 		},
-		"Properties.MaxBatch must be positive, got 0":         func(c *handler.Config[job]) { c.Properties.MaxBatch = 0 },
+		"Properties.MaxBatch must be positive with Config.HandleBatch, got 0": func(c *handler.Config[job]) {
+			c.Handle, c.HandleBatch, c.Properties.MaxBatch = nil, batch, 0
+		},
+		"Properties.MaxBatch must not be negative, got -1":    func(c *handler.Config[job]) { c.Properties.MaxBatch = -1 },
 		"Properties.BufferSize must be positive, got 0":       func(c *handler.Config[job]) { c.Properties.BufferSize = 0 },
 		"Properties.QueueCap must be positive, got -3":        func(c *handler.Config[job]) { c.Properties.QueueCap = -3 },
 		"Properties.MaxPending must be positive, got 0":       func(c *handler.Config[job]) { c.Properties.MaxPending = 0 },

@@ -50,7 +50,8 @@ type Properties struct {
 	// WorkersPerCore sizes the pool that runs Handle, unless the Config has a
 	// Scheduler. Default 5.
 	WorkersPerCore int
-	// MaxBatch is the most events that a call of HandleBatch is given. Default 100.
+	// MaxBatch is the most events that a call of HandleBatch is given. It does not matter
+	// without one. Default 100.
 	MaxBatch int
 	// BufferSize is how many accepted events may wait to enter the pipeline.
 	// Default 10,000.
@@ -109,7 +110,7 @@ func (p *Properties) Validate() error {
 		notNegative("MaxBackoff", p.MaxBackoff),
 		notNegative("RevisitAfter", p.RevisitAfter),
 		positive("WorkersPerCore", p.WorkersPerCore),
-		positive("MaxBatch", p.MaxBatch),
+		notNegative("MaxBatch", p.MaxBatch),
 		positive("BufferSize", p.BufferSize),
 		positive("QueueCap", p.QueueCap),
 		positive("MaxPending", p.MaxPending),

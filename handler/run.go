@@ -103,7 +103,8 @@ func each[T any](r *run, items []T, fn func(*run, T), done func(*run)) {
 // resumeAndUnlock follows any change that may have made room or work, or ended the run.
 func (r *run) resumeAndUnlock() {
 	if r.ledger.HasRevisits() && (r.toggle.enabled.Load() || r.ledger.Draining()) {
-		r.alarm.RingBy(r.ledger.Revisit(r.clock.Elapsed(), r.revisitWorkers()*r.revisitQueue.MaxBatch))
+		workers := r.revisitWorkers()
+		r.alarm.RingBy(r.ledger.Revisit(r.clock.Elapsed(), workers*min(r.revisitQueue.MaxBatch, math.MaxInt/workers)))
 	} else if r.ledger.Oldest() == nil {
 		r.alarm.Stop()
 	}

@@ -135,8 +135,8 @@ func TestRevisitAfterCanBeSwitchedOff(t *testing.T) {
 
 func TestMaxBatch(t *testing.T) {
 	assert.Equal(t, 500, load(t, yml(t, "myconf.handler.max-batch: 500")).MaxBatch)
-	_, err := config.Load(prefix, yml(t, "myconf.handler.max-batch: 0"))
-	assert.ErrorContains(t, err, "Properties.MaxBatch must be positive")
+	_, err := config.Load(prefix, yml(t, "myconf.handler.max-batch: -1"))
+	assert.ErrorContains(t, err, "Properties.MaxBatch must not be negative")
 }
 
 func TestNothingSetGivesTheDefaults(t *testing.T) {
