@@ -148,7 +148,7 @@ func TestAKeyThatNeverGoesQuietIsHandledEveryMinuteAndShows(t *testing.T) {
 		}
 		assert.EqualValues(t, 3, h.Stats().Handled)
 		assert.Equal(t, 50*time.Second, h.Status().OldestPending)
-		assert.Equal(t, time.Second, h.Status().Lag)
+		assert.Zero(t, h.Status().Lag)
 		require.NoError(t, h.Shutdown(ctx))
 	})
 }

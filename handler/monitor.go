@@ -24,7 +24,7 @@ const (
 type age struct {
 	run     *run
 	event   *event        // nil if there is none
-	earlier time.Duration // how long before it the burst began
+	earlier time.Duration // how long before the event it begins, which is negative for a lag
 	most    time.Duration
 }
 
@@ -42,14 +42,14 @@ func (r *run) lagLocked(e *event) age {
 		return age{}
 	}
 	e.Pinned = true
-	resumed := r.enabledAt
+	resumed, most := r.enabledAt, clock.Never
 	if e.Ready() > e.Emitted {
 		resumed = max(resumed, e.Ready())
 	}
-	if resumed == 0 {
-		return age{r, e, 0, clock.Never}
+	if resumed > 0 {
+		most = r.clock.Elapsed() - resumed
 	}
-	return age{r, e, 0, r.clock.Elapsed() - resumed}
+	return age{r, e, -r.props.DebounceTime, most}
 }
 
 // greatest returns the greatest of the ages, and the name of its event.

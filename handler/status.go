@@ -11,13 +11,13 @@ type Status struct {
 	State State
 	// OldestPending is how long a key has been owed a call, at most: the age of the first
 	// event of its burst. OldestEvent names the event that now stands for that burst. The
-	// age is counted as lag is, so it includes the quiet period. Both are zero if no event
-	// is pending.
+	// age counts from Config.Timestamp, and includes the quiet period. Both are zero if no
+	// event is pending.
 	OldestPending time.Duration
 	OldestEvent   string
 	// Lag is how far behind the handler is: the greatest age of a pending event, leaving out
-	// the time that it was kept, or the handler disabled, and the events that it superseded.
-	// LagEvent names that event.
+	// its quiet period, the time that it was kept or the handler disabled, and the events that
+	// it superseded. LagEvent names that event.
 	Lag      time.Duration
 	LagEvent string
 	// OldestKept is OldestPending for the kept events alone. KeptErr is the latest error

@@ -186,3 +186,13 @@ func TestStatusSaysWhetherACallHasSucceededSinceTheLatestFailure(t *testing.T) {
 		assert.True(t, r.Status().Recovered)
 	})
 }
+
+func TestLagBeginsWhenTheQuietPeriodEnds(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) { c.Properties.DebounceTime = time.Minute }, func(r *rig) {
+		r.at(0, job{id: "slow", takes: time.Minute})
+		r.at(59 * time.Second)
+		assert.Zero(t, r.Status().Lag)
+		r.at(75 * time.Second)
+		assert.Equal(t, 15*time.Second, r.Status().Lag)
+	})
+}

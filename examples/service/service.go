@@ -39,7 +39,7 @@ func newService(ctx context.Context, props *handler.Properties, m mode) (_ *serv
 	s := &service{
 		publisher: handler.NewPublisher(),
 		switches:  handler.NewDisablingService(),
-		// A slow call is long enough to put the handler behind, but too short to count as stuck.
+		// A slow call is long enough to put the next event behind, but too short to count as stuck.
 		index: newDependency(m, props.MaxAllowedLag/10*9),
 	}
 	if s.search, err = start[renamed](ctx, s, "search", props, s.index.call); err != nil {

@@ -54,8 +54,10 @@ func TestEachStateCanBeBroughtAbout(t *testing.T) {
 		}
 
 		tryMode(slow)
-		expect(10500*time.Millisecond, "behind")
-		expect(time.Second, "healthy")
+		expect(3*time.Second, "healthy")
+		require.NoError(t, s.publisher.Publish(renamed{"1", "Green tea"})) // It waits for the first call.
+		expect(12500*time.Millisecond, "behind")
+		expect(5*time.Second, "healthy")
 
 		tryMode(hung)
 		expect(time.Minute, "stuck")
