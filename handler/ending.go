@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/handler/internal/journal"
+	"github.com/sluice/sluice/scheduler"
 	"github.com/sluice/sluice/sink"
 )
 
@@ -47,10 +49,17 @@ func (r *run) drainAndUnlock(stillAccepting bool) {
 // end abandons every pending event, but for those that are in a call: each of these
 // is reported when its call returns. Only the first cause counts.
 func (r *run) end(cause error) {
+	if abandoned, first := r.abandon(cause); first {
+		r.reportAbandoned(abandoned, func() {})
+	}
+}
+
+// abandon is the part of end that calls no hook.
+func (r *run) abandon(cause error) (abandoned []*event, first bool) {
 	r.mu.Lock()
 	if r.stage != running {
 		r.mu.Unlock()
-		return
+		return nil, false
 	}
 	r.stage, r.cause = abandoning, cause
 	r.gate.StopLocked()
@@ -64,11 +73,7 @@ func (r *run) end(cause error) {
 	for _, call := range calls {
 		_ = call.Context.End(context.Canceled, cause)
 	}
-	defer r.reportAbandoned(abandoned, cause) // It is deferred in case the logger calls runtime.Goexit.
-	r.log.Close()
-	if len(abandoned) > 0 {
-		r.log.Write(slog.LevelWarn, "abandoned events", slog.Int("count", len(abandoned)), journal.ErrorAttr(cause))
-	}
+	return abandoned, true
 }
 
 func lossOf(failed, skipped, abandoned, inCall int) error {
@@ -78,27 +83,52 @@ func lossOf(failed, skipped, abandoned, inCall int) error {
 	return fmt.Errorf("%w: %d failed, %d skipped, %d abandoned, %d still in a call", ErrLost, failed, skipped, abandoned, inCall)
 }
 
-func (r *run) reportAbandoned(events []*event, cause error) {
-	neverCalled := r.abandonedError(cause, nil)
-	each(r, events, func(r *run, e *event) {
+// reportAbandoned is the rest of end. It calls progress as each report returns.
+func (r *run) reportAbandoned(events []*event, progress func()) {
+	neverCalled := r.abandonedError(r.cause, nil)
+	defer each(r, events, func(r *run, e *event) { // It is deferred in case the logger calls runtime.Goexit.
 		res := result{outcome: Abandoned, err: neverCalled}
 		if e.Attempts != nil && e.Attempts.LastErr != nil {
-			res.err = r.abandonedError(cause, e.Attempts.LastErr)
+			res.err = r.abandonedError(r.cause, e.Attempts.LastErr)
 		}
 		if r.user.onOutcome != nil {
 			r.hooks.report(e, res)
+			progress()
 		}
 	}, func(r *run) {
 		r.mu.Lock()
 		r.stage = stopping
 		r.reportedAndUnlock(events...)
 	})
+	if r.log.Close(); len(events) > 0 {
+		r.log.Write(slog.LevelWarn, "abandoned events", slog.Int("count", len(events)), journal.ErrorAttr(r.cause))
+	}
 }
 
-// abort ends the run, and then fails its pipeline, which cancels every stage.
-func (r *run) abort(cause error) {
-	defer r.aborted.Fail(cause)
-	r.end(cause)
+// hookPatience is how long a Shutdown that is past its deadline waits for one call of a hook.
+const hookPatience = time.Second
+
+// endAtDeadline is end for a Shutdown whose context has ended. The program may exit next,
+// so it waits for the reports. But a hook that blocks may be why the deadline has passed, so
+// they are made on another goroutine, which it waits for only while that makes progress.
+func (r *run) endAtDeadline(cause error) {
+	abandoned, first := r.abandon(cause)
+	if !first {
+		return
+	}
+	waiting, stopWaiting := context.WithCancel(r.ctx)
+	patience := scheduler.AfterFunc(r.ctx, hookPatience, func(context.Context) { stopWaiting() })
+	defer patience.Stop()
+	r.inBackground(func(context.Context) {
+		defer r.aborted.Fail(cause) // It comes last, as cancelling the stages takes time for every key.
+		defer stopWaiting()
+		r.reportAbandoned(abandoned, func() {
+			if patience.Stop() {
+				patience.Reset(hookPatience)
+			}
+		})
+	})
+	_ = scheduler.Await(r.ctx, waiting.Done())
 }
 
 func whyCancelled(ctx context.Context) error {
@@ -110,6 +140,7 @@ var errHookGoexit = errors.New("a hook or the logger ended its goroutine with ru
 // abortAfterGoexit stops the handler, since the stages that the goroutine was in will
 // never finish what they were doing.
 func (r *run) abortAfterGoexit(context.Context) {
-	defer r.abort(errHookGoexit)
+	defer r.aborted.Fail(errHookGoexit)
+	defer r.end(errHookGoexit)
 	r.log.Write(slog.LevelError, "handler stopped", journal.ErrorAttr(errHookGoexit))
 }

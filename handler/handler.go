@@ -67,7 +67,8 @@ func (h *DebouncingParallelHandler[E]) emit(ctx context.Context, e E, canWait bo
 // If ctx ends first, it cancels running calls and backoffs, reports what had not
 // finished as [Abandoned], and returns an error that matches that of ctx. A running
 // call is reported when it returns, as [Handled] if it succeeded; calling Shutdown again
-// waits for that. Handle must not wait for Shutdown, which would be waiting for it.
+// waits for that, and for the reports that are left if a call of OnOutcome blocks for a
+// second. Handle must not wait for Shutdown, which would be waiting for it.
 //
 // The error matches [ErrLost], and gives the counts, if from the first call on any event
 // is Failed, Skipped or Abandoned, or is still in a call when ctx ends. Later calls repeat

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/handler"
 	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/virtualtime"
 )
 
 func TestShutdownRefusesNewEventsAndWaitsForTheLastCall(t *testing.T) {
@@ -71,6 +72,7 @@ func TestShutdownAbandonsWhatItsContextLeavesNoTimeFor(t *testing.T) {
 		assert.Equal(t, time.Second, r.vt.Elapsed())
 		assert.Equal(t, map[string]handler.Outcome{
 			"backing off": handler.Abandoned, "behind": handler.Abandoned, "no worker": handler.Abandoned,
+			"running": handler.Abandoned, // It has returned, as its context has ended.
 		}, r.outcomes())
 		assert.ErrorIs(t, r.results["backing off"].Err, errBoom)
 		assert.ErrorIs(t, r.results["behind"].Err, context.Canceled)
@@ -191,5 +193,53 @@ func TestShutdownDoesNotWaitPastItsDeadlineForACallThatIgnoresIt(t *testing.T) {
 		assert.Equal(t, time.Second, scheduler.Since(ctx, start))
 		assert.Equal(t, err, h.Shutdown(ctx))
 		assert.Equal(t, 10*time.Second, scheduler.Since(ctx, start))
+	})
+}
+
+func TestShutdownPastItsDeadlineDoesNotWaitForABlockedOnOutcome(t *testing.T) {
+	test := func(ctx context.Context, t *testing.T) {
+		unblocked := make(chan struct{})
+		var reports atomic.Int64
+		cfg := quietConfig()
+		cfg.Handle = func(ctx context.Context, _ string) error { return scheduler.Sleep(ctx, time.Hour) }
+		cfg.Scheduler = scheduler.NewBounded(1)
+		cfg.OnOutcome = func(ctx context.Context, _ handler.Result[string]) {
+			assert.NoError(t, scheduler.Await(ctx, unblocked))
+			reports.Add(1)
+		}
+		h, err := handler.New(ctx, cfg)
+		require.NoError(t, err)
+		for _, key := range []string{"a", "b", "c"} {
+			require.NoError(t, h.Emit(ctx, key))
+		}
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		err = h.Shutdown(ended)
+		assert.ErrorIs(t, err, handler.ErrLost)
+		assert.ErrorIs(t, err, context.Canceled)
+		close(unblocked)
+		assert.ErrorIs(t, h.Shutdown(ctx), handler.ErrLost)
+		assert.EqualValues(t, 3, reports.Load())
+	}
+	t.Run("virtual time", func(t *testing.T) {
+		virtualtime.Run(t, func(ctx context.Context, _ *virtualtime.Scheduler) { test(ctx, t) })
+	})
+	t.Run("goroutines", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) { test(t.Context(), t) })
+	})
+}
+
+func TestShutdownPastItsDeadlineWaitsForAnOnOutcomeThatMakesProgress(t *testing.T) {
+	withRig(t, func(c *handler.Config[job]) {
+		record := c.OnOutcome
+		c.Scheduler = scheduler.NewBounded(1)
+		c.OnOutcome = func(ctx context.Context, result handler.Result[job]) {
+			assert.NoError(t, scheduler.Sleep(ctx, 900*ms))
+			record(ctx, result)
+		}
+	}, func(r *rig) {
+		r.at(0, ownPartitions("p", 5, time.Hour)...)
+		_ = r.shutDownLosing(r.endsAt(time.Second), "4 abandoned, 1 still in a call")
+		assert.Len(t, r.results, 5)
 	})
 }

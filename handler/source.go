@@ -70,9 +70,7 @@ func (s emitSource) shutDown(ctx context.Context) error {
 		r.mu.Lock()
 		r.late = cmp.Or(r.late, late)
 		r.mu.Unlock()
-		// Cancelling the stages takes time for every key, and the caller has none left.
-		defer r.inBackground(func(context.Context) { r.abort(cause) })
-		r.end(cause)
+		r.endAtDeadline(cause)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
