@@ -38,6 +38,9 @@ linters:
       # Tests use seeded random numbers, and files and programs of their own.
       - path: _test\.go
         linters: [gosec, containedctx]
+      # The linter cannot follow a response through a Flux to the stage that closes it.
+      - path: examples/fetch/main\.go
+        linters: [bodyclose]
 formatters:
   enable: [gofmt, goimports]
   settings:
