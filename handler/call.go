@@ -42,7 +42,7 @@ func (h *handling) prepare(now time.Duration) bool {
 		}
 		r.mu.Unlock()
 	}
-	h.lag = r.hooks.lagOf(h.event, now)
+	h.lag = r.ageOf(h.event, now)
 	return true
 }
 
@@ -109,7 +109,9 @@ func (h *handling) conclude(call *ledger.Call) {
 			r.log.About(e, slog.LevelWarn, "handler is too slow", slog.Duration("took", took))
 		}
 	}
-	r.hooks.observe(r.observers.all(), Attempt{Number: h.number, Lag: h.lag, Duration: took, Err: h.err})
+	for _, observe := range r.observers.all() {
+		r.log.Protect("Observe", func() { (*observe)(Attempt{Number: h.number, Lag: h.lag, Duration: took, Err: h.err}) })
+	}
 }
 
 func (h *handling) record(call *ledger.Call) {

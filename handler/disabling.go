@@ -60,7 +60,10 @@ func (s *DisablingService) Watch(name string) flux.Flux[bool] {
 	if err != nil {
 		return flux.Error[bool](err)
 	}
-	return t.watch()
+	return flux.Pipe2(t.changes.Flux(),
+		operators.OnBackpressureLatest[struct{}](),
+		operators.Map(func(struct{}) bool { return t.enabled.Load() }),
+	)
 }
 
 func (s *DisablingService) names() []string { return slices.Sorted(maps.Keys(s.switches)) }
@@ -134,10 +137,3 @@ type toggle struct {
 // announce may find the sink full, but the signal in it will do as well, since
 // the state is read as a signal is delivered.
 func (t *toggle) announce() { _ = t.changes.TryEmit(struct{}{}) }
-
-func (t *toggle) watch() flux.Flux[bool] {
-	return flux.Pipe2(t.changes.Flux(),
-		operators.OnBackpressureLatest[struct{}](),
-		operators.Map(func(struct{}) bool { return t.enabled.Load() }),
-	)
-}

@@ -91,10 +91,8 @@ func (r *run) reportAbandoned(events []*event, progress func()) {
 		if e.Attempts != nil && e.Attempts.LastErr != nil {
 			res.err = r.abandonedError(r.cause, e.Attempts.LastErr)
 		}
-		if r.user.onOutcome != nil {
-			r.hooks.report(e, res)
-			progress()
-		}
+		r.report(e, res)
+		progress()
 	}, func(r *run) {
 		r.mu.Lock()
 		r.stage = stopping

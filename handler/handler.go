@@ -22,7 +22,7 @@ var (
 // any goroutine.
 type DebouncingParallelHandler[E any] struct {
 	pipeline *Pipeline[E]
-	source   emitSource
+	run      *run
 }
 
 // New starts a handler, which runs until [DebouncingParallelHandler.Shutdown]. It
@@ -33,7 +33,7 @@ func New[E any](ctx context.Context, cfg Config[E]) (*DebouncingParallelHandler[
 	if err != nil {
 		return nil, err
 	}
-	return &DebouncingParallelHandler[E]{p, startEmitSource(ctx, p.core)}, nil
+	return &DebouncingParallelHandler[E]{p, p.core.start(ctx)}, nil
 }
 
 // Emit accepts e, waiting for room if the handler is at its limits, or if publishers
@@ -53,11 +53,11 @@ func (h *DebouncingParallelHandler[E]) TryEmit(e E) error {
 }
 
 func (h *DebouncingParallelHandler[E]) emit(ctx context.Context, e E, canWait bool) error {
-	wrapped, err := h.pipeline.newEvent(ctx, h.source.run, e)
+	wrapped, err := h.pipeline.newEvent(ctx, h.run, e)
 	if err != nil {
 		return err
 	}
-	return h.source.emit(ctx, wrapped, canWait)
+	return h.run.emit(ctx, wrapped, canWait)
 }
 
 // Shutdown refuses new events, those of a waiting Emit too, ends every quiet period at
@@ -74,7 +74,7 @@ func (h *DebouncingParallelHandler[E]) emit(ctx context.Context, e E, canWait bo
 // is Failed, Skipped or Abandoned, or is still in a call when ctx ends. Later calls repeat
 // it. Skipping that Properties.Enable or a CatchUpKeys of 0 has asked for is no loss.
 func (h *DebouncingParallelHandler[E]) Shutdown(ctx context.Context) error {
-	return h.source.shutDown(ctx)
+	return h.run.shutDown(ctx)
 }
 
 // Name is the Name of the Config.
@@ -86,8 +86,13 @@ func (h *DebouncingParallelHandler[E]) Stats() Stats { return h.pipeline.Stats()
 // Status reports what the handler is doing now. It is cheap enough to call every second.
 func (h *DebouncingParallelHandler[E]) Status() Status {
 	status := h.pipeline.Status()
-	if state := h.source.state(); state != Running {
-		status.State = state
+	h.run.mu.Lock()
+	defer h.run.mu.Unlock()
+	switch {
+	case h.run.stage == stopped:
+		status.State = Stopped
+	case h.run.stage != running || h.run.ledger.Draining():
+		status.State = Draining
 	}
 	return status
 }

@@ -19,6 +19,18 @@ const (
 	failuresReported = 10
 )
 
+// ageOf counts from the Timestamp of e, if it has one. It must not be called under the lock.
+func (r *run) ageOf(e *event, now time.Duration) time.Duration {
+	var happened time.Time
+	if r.user.timestamp != nil {
+		r.log.Protect("Timestamp", func() { happened = r.user.timestamp(e) })
+	}
+	if happened.IsZero() {
+		return now - e.Emitted
+	}
+	return scheduler.Since(r.ctx, happened)
+}
+
 // An age is that of an event, or of the burst that it ends. It is noted under the lock,
 // and measured without it, as that calls the user's functions.
 type age struct {
@@ -59,7 +71,7 @@ func greatest(ages []age) (most time.Duration, name string) {
 		if a.event == nil {
 			continue
 		}
-		if d := min(a.run.hooks.lagOf(a.event, a.run.clock.Elapsed())+a.earlier, a.most); found.event == nil || d > most {
+		if d := min(a.run.ageOf(a.event, a.run.clock.Elapsed())+a.earlier, a.most); found.event == nil || d > most {
 			found, most = a, max(d, 0)
 		}
 	}

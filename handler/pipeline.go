@@ -114,15 +114,7 @@ func (p *Pipeline[E]) Debounce(source flux.Flux[E]) flux.Flux[E] {
 // values of any type. Other types still reach it, from the source or from a pipeline
 // that Handle starts.
 func hideOurTypes[T any](stages flux.Flux[T]) flux.Flux[T] {
-	return stages.Transform(
-		withContext[T](flux.WithoutDiscard[*event]),
-		withContext[T](flux.WithoutDiscard[keys.Group]),
-	)
-}
-
-// withContext changes the context of the stages above it.
-func withContext[T any](change func(context.Context) context.Context) flux.Operator[T, T] {
-	return func(source flux.Flux[T]) flux.Flux[T] {
-		return flux.New(func(ctx context.Context, down flux.Subscriber[T]) { source.Attach(change(ctx), down) })
-	}
+	return flux.Pipe(stages, operators.ContextWrite[T](func(ctx context.Context) context.Context {
+		return flux.WithoutDiscard[*event](flux.WithoutDiscard[keys.Group](ctx))
+	}))
 }

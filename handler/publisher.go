@@ -21,11 +21,9 @@ type Publisher struct {
 }
 
 // A listener is a handler of any type of event.
-type listener interface {
-	Name() string
-	Shutdown(context.Context) error
-	offer(ctx context.Context, event any, canWait bool) (wanted bool, err error)
-	emitSource() emitSource
+type listener struct {
+	*run
+	offer func(ctx context.Context, event any, canWait bool) (wanted bool, err error)
 }
 
 // NewPublisher returns a Publisher that has no handler yet.
@@ -44,8 +42,8 @@ func Register[E any](p *Publisher, h *DebouncingParallelHandler[E]) error {
 	if p.closed {
 		return fmt.Errorf("registering handler %q: %w", h.Name(), ErrClosed)
 	}
-	if !slices.Contains(p.listeners, listener(h)) {
-		p.listeners = append(p.listeners, h)
+	if !slices.ContainsFunc(p.listeners, func(l listener) bool { return l.run == h.run }) {
+		p.listeners = append(p.listeners, listener{h.run, h.offer})
 	}
 	return nil
 }
@@ -78,7 +76,7 @@ func (p *Publisher) publish(ctx context.Context, event any, canWait bool) error 
 		wanted, err := l.offer(ctx, event, canWait)
 		reached = reached || wanted
 		if err != nil {
-			refusals = append(refusals, fmt.Errorf("publishing %T to %q: %w", event, l.Name(), err))
+			refusals = append(refusals, fmt.Errorf("publishing %T to %q: %w", event, l.name, err))
 		}
 	}
 	if !reached {
@@ -104,12 +102,12 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 		}
 	}
 	for _, l := range listeners {
-		l.emitSource().beginShutdown()
+		l.beginShutdown()
 	}
 	var errs []error
 	for _, l := range listeners {
-		if err := l.Shutdown(ctx); err != nil {
-			errs = append(errs, fmt.Errorf("shutting down handler %q: %w", l.Name(), err))
+		if err := l.shutDown(ctx); err != nil {
+			errs = append(errs, fmt.Errorf("shutting down handler %q: %w", l.name, err))
 		}
 	}
 	return errors.Join(errs...)
@@ -119,10 +117,10 @@ func (p *Publisher) Shutdown(ctx context.Context) error {
 func playRound(ctx context.Context, listeners []listener) bool {
 	ends := make([]<-chan struct{}, len(listeners))
 	for i, l := range listeners {
-		ends[i] = l.emitSource().beginRound()
+		ends[i] = l.beginRound()
 	}
 	for i, l := range listeners {
-		if l.emitSource().await(ctx, ends[i]) != nil {
+		if l.await(ctx, ends[i]) != nil {
 			return false
 		}
 	}
@@ -135,5 +133,3 @@ func (h *DebouncingParallelHandler[E]) offer(ctx context.Context, event any, can
 	}
 	return false, nil
 }
-
-func (h *DebouncingParallelHandler[E]) emitSource() emitSource { return h.source }

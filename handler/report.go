@@ -19,6 +19,13 @@ func (r *run) refuse(e *event, err error) error {
 	return err
 }
 
+// report calls OnOutcome, if there is one.
+func (r *run) report(e *event, res result) {
+	if r.user.onOutcome != nil {
+		r.log.Protect("OnOutcome", func() { r.user.onOutcome(r.ctx, e, res) })
+	}
+}
+
 // finishAndUnlock gives e its outcome and reports it, unless it already has one.
 func (r *run) finishAndUnlock(e *event, res result) {
 	if !r.ledger.Finish(e, ledger.Outcome(res.outcome)) {
@@ -37,7 +44,7 @@ func (r *run) finishAndUnlock(e *event, res result) {
 		r.mu.Lock()
 		r.reportedAndUnlock(e)
 	}()
-	r.hooks.report(e, res)
+	r.report(e, res)
 }
 
 func (r *run) reportedAndUnlock(events ...*event) {
@@ -66,17 +73,13 @@ func (r *run) supersede(old, next *event) *event {
 }
 
 func (r *run) reportSuperseded(taken []ledger.Supersession) {
-	each(r, taken, (*run).reportSupersession, (*run).supersededReported)
-}
-
-func (r *run) reportSupersession(s ledger.Supersession) {
-	if r.hooks.report(s.Old, result{outcome: Superseded, replacement: s.Next}); s.Old.Reusable() {
-		r.recycle(s.Old)
-	}
-}
-
-func (r *run) supersededReported() {
-	r.mu.Lock()
-	r.ledger.SupersededReported()
-	r.resumeAndUnlock()
+	each(r, taken, func(r *run, s ledger.Supersession) {
+		if r.report(s.Old, result{outcome: Superseded, replacement: s.Next}); s.Old.Reusable() {
+			r.recycle(s.Old)
+		}
+	}, func(r *run) {
+		r.mu.Lock()
+		r.ledger.SupersededReported()
+		r.resumeAndUnlock()
+	})
 }

@@ -91,7 +91,7 @@ func (h *handling) Retry(ctx context.Context, signal operators.RetrySignal) flux
 	return spec.Retry(ctx, signal).Transform(
 		operators.PublishOn[struct{}](r.dispatch), // The backoff ends on a timer's goroutine.
 		operators.DoOnNext(func(struct{}) { h.awaitWorker() }),
-		withContext[struct{}](flux.WithoutDiscard[struct{}]),
+		operators.ContextWrite[struct{}](flux.WithoutDiscard[struct{}]),
 	)
 }
 

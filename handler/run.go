@@ -27,7 +27,6 @@ type run struct {
 	values     context.Context //nolint:containedctx // It is ctx, but never ends.
 	clock      *clock.Clock
 	log        journal.Journal
-	hooks      hooks
 	background scheduler.Scheduler
 
 	partitions, debounceKeys keys.Kind
@@ -61,7 +60,6 @@ func newRun(ctx context.Context, c *core, limitPerPartition int) *run {
 	}, &c.counts)
 	r.gate = gate.New(gate.Config{Lock: &c.mu, Ledger: r.ledger, InBackground: r.inBackground, Report: r.reportSuperseded})
 	r.log = journal.New(ctx, &c.logbook, r.gate.EndTurn, sync.OnceFunc(func() { r.inBackground(r.abortAfterGoexit) }))
-	r.hooks = hooks{ctx, &c.user, &r.log}
 	r.partitions, r.debounceKeys = keys.Kind{Name: "partition", Log: &r.log}, keys.Kind{Name: "debounce", Depth: 1, Log: &r.log}
 	r.revisits = c.revisitQueue.NewLine(r.values)
 	if c.readyQueue != nil {

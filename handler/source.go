@@ -11,30 +11,27 @@ import (
 	"github.com/sluice/sluice/scheduler"
 )
 
-// An emitSource is a run whose events come from Emit and TryEmit.
-type emitSource struct{ run *run }
+// This file has the two sources of a run's events: Emit, and a Flux.
 
 // insideKey marks the contexts that a handler gives to its user's functions.
 type insideKey struct{ handler *core }
 
-func startEmitSource(ctx context.Context, c *core) (s emitSource) {
+// start returns a run whose events come from Emit and TryEmit.
+func (c *core) start(ctx context.Context) (r *run) {
 	hideOurTypes(flux.Defer(func(ctx context.Context) flux.Flux[*event] {
-		s.run = c.open(ctx, c.props.maxPendingPerPartition())
-		return s.run.stages(flux.New(func(_ context.Context, down flux.Subscriber[*event]) {
-			s.run.gate.Open(nil, down)
-		}))
+		r = c.open(ctx, c.props.maxPendingPerPartition())
+		return r.stages(flux.New(func(_ context.Context, down flux.Subscriber[*event]) { r.gate.Open(nil, down) }))
 	})).Subscribe(context.WithValue(context.WithoutCancel(ctx), insideKey{c}, true), ignoreOutput{})
-	return s
+	return r
 }
 
 // emit offers e to the gate. If canWait is set, it waits for room until ctx ends.
-func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
-	r := s.run
+func (r *run) emit(ctx context.Context, e *event, canWait bool) error {
 	logged := r.log.Enabled(slog.LevelDebug)
 	e.Pinned = logged
 	var await func(<-chan struct{}) error
 	if canWait {
-		await = func(done <-chan struct{}) error { return s.await(ctx, done) }
+		await = func(done <-chan struct{}) error { return r.await(ctx, done) }
 	}
 	if err := r.gate.Offer(e, await, func() bool { return ctx.Value(insideKey{r.core}) != nil }); err != nil {
 		return r.refuse(e, err)
@@ -47,8 +44,7 @@ func (s emitSource) emit(ctx context.Context, e *event, canWait bool) error {
 
 // beginRound drains the run while it goes on accepting. The channel is closed once all
 // that it has accepted so far has been reported.
-func (s emitSource) beginRound() <-chan struct{} {
-	r := s.run
+func (r *run) beginRound() <-chan struct{} {
 	r.mu.Lock()
 	done := r.ledger.Round()
 	r.drainAndUnlock(true)
@@ -56,16 +52,15 @@ func (s emitSource) beginRound() <-chan struct{} {
 }
 
 // beginShutdown is the part of Shutdown that does not wait.
-func (s emitSource) beginShutdown() {
-	s.run.mu.Lock()
-	s.run.drainAndUnlock(false)
+func (r *run) beginShutdown() {
+	r.mu.Lock()
+	r.drainAndUnlock(false)
 }
 
-func (s emitSource) shutDown(ctx context.Context) error {
-	r := s.run
-	s.beginShutdown()
+func (r *run) shutDown(ctx context.Context) error {
+	r.beginShutdown()
 	var late error
-	if cause := s.await(ctx, r.done); cause != nil {
+	if cause := r.await(ctx, r.done); cause != nil {
 		late = cmp.Or(ctx.Err(), cause)
 		r.mu.Lock()
 		r.late = cmp.Or(r.late, late)
@@ -83,24 +78,10 @@ func (s emitSource) shutDown(ctx context.Context) error {
 	return late
 }
 
-// state is Running even if the handler is disabled.
-func (s emitSource) state() State {
-	r := s.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.stage == stopped:
-		return Stopped
-	case r.ledger.Draining() || r.stage != running:
-		return Draining
-	}
-	return Running
-}
-
 // await gives ctx the handler's clock if it has none, so that a wait with a plain context
 // drives virtual time, and does not hang beside it.
-func (s emitSource) await(ctx context.Context, done <-chan struct{}) error {
-	return scheduler.Await(withFallback{ctx, s.run.ctx}, done)
+func (r *run) await(ctx context.Context, done <-chan struct{}) error {
+	return scheduler.Await(withFallback{ctx, r.ctx}, done)
 }
 
 // withFallback is a context that looks in a second one for the values that it lacks.
