@@ -48,11 +48,7 @@ func (h *handling) takeTurn() (instead flux.Flux[*event], ready bool) {
 	if e.Holds = (ledger.Holds{}); e.Attempts == nil {
 		e.Attempts = &h.attempts
 	}
-	var wait time.Duration
-	if r.ledger.AskedToWait() {
-		wait = r.ledger.Wait(e, r.clock.Elapsed())
-	}
-	switch {
+	switch wait := r.ledger.Wait(e, r.clock.Elapsed()); {
 	case !r.toggle.enabled.Load():
 		h.skipOrKeepAndUnlock()
 		return flux.Just(h.emitted), false

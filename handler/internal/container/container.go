@@ -16,9 +16,6 @@ type Map[K comparable, V any] struct {
 	peak    int
 }
 
-// Len is the number of keys.
-func (m *Map[K, V]) Len() int { return len(m.entries) }
-
 // Get returns the zero value for a key that is missing.
 func (m *Map[K, V]) Get(key K) V { return m.entries[key] }
 

@@ -107,9 +107,6 @@ func (g *Gate) acceptFromLocked(w *waiter) {
 // LeftLocked follows the outcome of an event with these keys, which makes room in its
 // partition, or its being kept, which makes room for a newer event with the same keys.
 func (g *Gate) LeftLocked(keys ledger.Keys) {
-	if len(g.waiting.lines) == 0 {
-		return
-	}
 	l := g.waiting.lines[keys.Partition]
 	if l == nil {
 		return

@@ -42,9 +42,6 @@ func (l *Ledger) KeptFor(keys Keys) *Event {
 	return nil
 }
 
-// AskedToWait reports whether Wait may have anything but 0 to say.
-func (l *Ledger) AskedToWait() bool { return l.notBefore.Len() > 0 }
-
 // Wait returns how long RetryAfter still asks the key of e to go without a call.
 func (l *Ledger) Wait(e *Event, now time.Duration) time.Duration {
 	if now >= l.lastNotBefore { // This forgets the keys that have had no event since.

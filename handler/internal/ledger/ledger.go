@@ -52,6 +52,7 @@ type Ledger struct {
 // New returns an empty Ledger that adds to counts.
 func New(settings Settings, counts *Counts) *Ledger {
 	l := &Ledger{Settings: settings, counts: counts}
+	l.pending.ends.prev, l.pending.ends.next = &l.pending.ends, &l.pending.ends
 	l.hashSeed = maphash.MakeSeed()
 	l.random = rand.New(rand.NewPCG(settings.Seed, 0)) //nolint:gosec // It is for jitter.
 	return l
@@ -63,7 +64,7 @@ func (l *Ledger) Accept(e *Event) {
 	l.counts.Accepted++
 	l.accepted++
 	e.number, e.Since, e.Place = l.accepted, e.Emitted, Queued
-	l.pending.insert(e, nil)
+	e.insertBefore(&l.pending.ends)
 	l.occupied++
 	l.buckets[e.bucket]++
 	l.unreported++
@@ -123,7 +124,7 @@ func (l *Ledger) Finish(e *Event, outcome Outcome) bool {
 		return false
 	}
 	l.counts.Outcomes[outcome]++
-	l.pending.remove(e)
+	e.unlist()
 	l.occupied--
 	l.buckets[e.bucket]--
 	l.stopKeeping(e)
@@ -141,8 +142,8 @@ func (l *Ledger) Supersede(old, next *Event) bool {
 	next.Priority = max(next.Priority, old.Priority)
 	if old.Since < next.Since {
 		next.Since = old.Since
-		l.pending.remove(next)
-		l.pending.insert(next, old)
+		next.unlist()
+		next.insertBefore(old)
 	}
 	if old.reserved && !next.reserved {
 		old.reserved, next.reserved = false, true

@@ -162,10 +162,24 @@ func TestARoundWaitsOnlyForWhatCameBeforeIt(t *testing.T) {
 	done := l.Round()
 	l.Reported(enter(l, "p", "b"))
 	enter(l, "p", "c")
-	require.Len(t, l.rounds, 1)
+	require.Equal(t, 1, l.round.owed)
 	l.Reported(before)
-	require.Empty(t, l.rounds)
+	require.Zero(t, l.round.owed)
 	<-done
+}
+
+func TestRoundsThatOverlapEndTogether(t *testing.T) {
+	l := newLedger(nil)
+	a := enter(l, "p", "a")
+	first := l.Round()
+	b := enter(l, "p", "b")
+	second := l.Round()
+	l.Reported(a)
+	require.Equal(t, 1, l.round.owed)
+	l.Reported(b)
+	<-first
+	<-second
+	<-l.Round()
 }
 
 func TestEachCallIsSlowOnceAndTimesOutOnce(t *testing.T) {

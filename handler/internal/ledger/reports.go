@@ -1,10 +1,6 @@
 package ledger
 
-import (
-	"slices"
-
-	"github.com/sluice/sluice/handler/internal/container"
-)
+import "github.com/sluice/sluice/handler/internal/container"
 
 // reportsAtOnce is how many superseded events are taken for one use of the lock.
 const reportsAtOnce = 256
@@ -12,7 +8,7 @@ const reportsAtOnce = 256
 // reports follows events until OnOutcome has returned.
 type reports struct {
 	unreported int // accepted events, pending or not
-	rounds     []*round
+	round      round
 
 	superseded container.Queue[Supersession]
 	reporting  bool           // there is a reporter
@@ -28,7 +24,7 @@ type Supersession struct {
 // A round waits for the events that were accepted before it began.
 type round struct {
 	last uint64
-	owed int
+	owed int // 0 once it has ended
 	done chan struct{}
 }
 
@@ -40,26 +36,22 @@ func (l *Ledger) Reported(e *Event) { l.reported(e.number) }
 
 func (l *Ledger) reported(number uint64) {
 	l.unreported--
-	if len(l.rounds) == 0 {
-		return
-	}
-	l.rounds = slices.DeleteFunc(l.rounds, func(r *round) bool {
-		if number <= r.last {
-			if r.owed--; r.owed == 0 {
-				close(r.done)
-			}
+	if r := &l.round; number <= r.last {
+		if r.owed--; r.owed == 0 {
+			close(r.done)
 		}
-		return r.owed == 0
-	})
+	}
 }
 
 // Round returns a channel that is closed once all the events so far have been reported.
+// A round that has not ended becomes part of the new one.
 func (l *Ledger) Round() <-chan struct{} {
-	r := &round{l.accepted, l.unreported, make(chan struct{})}
+	r := &l.round
 	if r.owed == 0 {
+		r.done = make(chan struct{})
+	}
+	if r.last, r.owed = l.accepted, l.unreported; r.owed == 0 {
 		close(r.done)
-	} else {
-		l.rounds = append(l.rounds, r)
 	}
 	return r.done
 }
