@@ -93,11 +93,10 @@ func (s *sampleTimeout[T]) OnNext(v T) {
 	}
 }
 
-func (s *sampleTimeout[T]) arrival(v T) (at time.Duration, err error) {
+func (s *sampleTimeout[T]) arrival(v T) (time.Duration, error) {
 	if s.cfg.Arrival != nil {
-		defer flux.Recover(&err)
-		if t := s.cfg.Arrival(v); !t.IsZero() {
-			return t.Sub(s.Env.Timers.Origin()), nil
+		if t, err := apply(s.cfg.Arrival, v); err != nil || !t.IsZero() {
+			return t.Sub(s.Env.Timers.Origin()), err
 		}
 	}
 	return s.Env.Timers.Elapsed(), nil

@@ -69,8 +69,14 @@ func panicError(recovered any) error {
 
 // try is apply for a function of any other shape.
 func try(fn func()) (err error) {
-	defer flux.Recover(&err)
+	calling := true
+	defer func() {
+		if calling {
+			err = panicError(recover())
+		}
+	}()
 	fn()
+	calling = false
 	return nil
 }
 
