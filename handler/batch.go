@@ -47,11 +47,10 @@ func errorsOf(err error, n int) []error {
 // callBatch makes one call of HandleBatch for those of taken that still need it. Each
 // then has its own attempt pass on its own result, so RetryWhen sees no difference.
 func (r *run) callBatch(taken []*handling) {
-	started := r.clock.Elapsed()
-	batch := slices.DeleteFunc(slices.Clone(taken), func(h *handling) bool { return !h.prepare(started) })
+	batch := slices.DeleteFunc(slices.Clone(taken), func(h *handling) bool { return !h.prepare() })
 	var call *ledger.Call
 	if len(batch) > 0 {
-		call = r.beginCall(started, batch...)
+		call = r.beginCall(batch...)
 	}
 	err := errHandleGoexit
 	defer func() {
@@ -65,7 +64,7 @@ func (r *run) callBatch(taken []*handling) {
 	if call != nil {
 		events := make([]*event, len(batch))
 		for i, h := range batch {
-			h.announce()
+			h.announce(call)
 			events[i] = h.event
 		}
 		err = r.user.handleBatch(&call.Context, events)

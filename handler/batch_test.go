@@ -17,7 +17,9 @@ import (
 
 	"github.com/sluice/sluice/flux"
 	"github.com/sluice/sluice/handler"
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/scheduler"
+	"github.com/sluice/sluice/virtualtime"
 )
 
 // batches records the calls of a HandleBatch that takes a second, on one worker.
@@ -256,5 +258,23 @@ func TestBatchesWithNoLimitAreRevisited(t *testing.T) {
 		r.at(0, job{id: "revisited"})
 		r.at(time.Minute)
 		assert.Equal(t, handler.Handled, r.results["revisited"].Outcome)
+	})
+}
+
+func TestABatchThatWasAbandonedInTheQueueCallsNoHook(t *testing.T) {
+	virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
+		cfg := quietConfig()
+		cfg.Scheduler = scheduler.NewBounded(1)
+		cfg.Handle, cfg.HandleBatch = nil, func(context.Context, []string) error { return errBoom }
+		cfg.Timestamp = func(string) time.Time {
+			t.Error("Timestamp was called after the terminal had returned")
+			return time.Time{}
+		}
+		p, err := handler.NewPipeline(cfg)
+		require.NoError(t, err)
+		require.NoError(t, cfg.Scheduler.Schedule(ctx, func(ctx context.Context) { _ = scheduler.Sleep(ctx, time.Minute) }))
+		_, err = p.CreateFlux(flux.Just("a")).Transform(operators.Timeout[string](time.Second)).Collect(ctx)
+		require.Error(t, err)
+		vt.Advance(time.Hour)
 	})
 }

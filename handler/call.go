@@ -17,22 +17,21 @@ var errHandleGoexit = errors.New("Handle or HandleBatch ended its goroutine with
 // call makes one call of Handle, unless the event no longer needs it.
 func (h *handling) call() {
 	r := h.run
-	started := r.clock.Elapsed()
-	if !h.prepare(started) {
+	if !h.prepare() {
 		return
 	}
-	call := r.beginCall(started, h)
+	call := r.beginCall(h)
 	if call == nil {
 		return
 	}
 	h.err = errHandleGoexit
 	defer h.conclude(call)
-	h.announce()
+	h.announce(call)
 	h.err = r.user.handle(&call.Context, h.event)
 }
 
 // prepare reports false if the handler was disabled while the event waited for its first worker.
-func (h *handling) prepare(now time.Duration) bool {
+func (h *handling) prepare() bool {
 	r := h.run
 	if h.err = nil; h.number == 0 && !r.toggle.enabled.Load() {
 		r.mu.Lock()
@@ -42,14 +41,13 @@ func (h *handling) prepare(now time.Duration) bool {
 		}
 		r.mu.Unlock()
 	}
-	h.lag = r.ageOf(h.event, now)
 	return true
 }
 
 // beginCall returns nil if the events have been abandoned, or are about to be.
-func (r *run) beginCall(started time.Duration, handlings ...*handling) *ledger.Call {
-	call := &ledger.Call{Event: handlings[0].event, Started: started}
-	call.Context.Init(r.values, r.deadlineOfCall(started))
+func (r *run) beginCall(handlings ...*handling) *ledger.Call {
+	call := &ledger.Call{Event: handlings[0].event, Started: r.clock.Elapsed()}
+	call.Context.Init(r.values, r.deadlineOfCall(call.Started))
 	if r.ctx.Err() != nil {
 		return nil
 	}
@@ -59,13 +57,10 @@ func (r *run) beginCall(started time.Duration, handlings ...*handling) *ledger.C
 		return nil
 	}
 	for _, h := range handlings {
-		a := h.event.Attempts
-		if a.Count++; a.Count == 1 {
-			a.Lag = h.lag
-		} else {
+		h.event.Attempts.Count++
+		if h.number = h.event.Attempts.Count; h.number > 1 {
 			r.retries++
 		}
-		h.number = a.Count
 		r.ledger.Move(h.event, ledger.InCall)
 	}
 	call.Attempt = handlings[0].number
@@ -87,7 +82,11 @@ func (r *run) deadlineOfCall(started time.Duration) time.Time {
 	return deadline
 }
 
-func (h *handling) announce() {
+// announce comes after beginCall, so that the run cannot stop while it is in a hook.
+func (h *handling) announce(call *ledger.Call) {
+	if h.lag = h.run.ageOf(h.event, call.Started); h.number == 1 {
+		h.event.Attempts.Lag = h.lag
+	}
 	log := &h.run.log
 	log.About(h.event, slog.LevelInfo, "processing event", slog.Duration("lag", h.lag))
 	if h.lag > h.run.props.MaxAllowedLag && h.line != h.run.revisits {

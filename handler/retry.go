@@ -26,8 +26,8 @@ func Permanent(err error) error {
 // RetryAfter marks err as one to retry after exactly d, such as a server has asked
 // for. If Handle returns it, wrapped or not, d takes the place of the backoff, with no
 // jitter and whatever MaxBackoff says. The retry still counts towards RetryCount. After
-// the last one, the event's key has no call until d has passed. [Permanent] outranks
-// it. The result has the text of err and unwraps to it.
+// the last one, the event's key has no call until d has passed, unless RevisitAfter is 0.
+// [Permanent] outranks it. The result has the text of err and unwraps to it.
 // RetryAfter returns nil if err is nil.
 func RetryAfter(err error, d time.Duration) error {
 	if err == nil {
