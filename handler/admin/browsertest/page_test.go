@@ -73,17 +73,17 @@ func testStates(t tab) {
 	}{
 		{"healthy", []string{}},
 		{"behind", []string{
-			"The event order-4 is 26s behind, and the limit is 10s. No worker is free, so every partition waits.",
+			"The event order-4 is 24s behind, and the limit is 10s. No worker is free, so every partition waits.",
 		}},
 		{"failing", []string{
 			"The call for order-0 failed 4s ago: POST /payments: 503 Service Unavailable",
-			"The event order-0 is 26s behind, and the limit is 10s.",
+			"The event order-0 is 24s behind, and the limit is 10s.",
 		}},
-		{"stuck", []string{stuck, "The event order-0 is 26s behind, and the limit is 10s."}},
+		{"stuck", []string{stuck, "The event order-0 is 24s behind, and the limit is 10s."}},
 		{"disabled", []string{"It is switched off. It is keeping events for 3 keys, " + keptUntil}},
 		{"draining", []string{
 			"It is shutting down, with 1 left to finish.",
-			"The event order-2 is 26s behind, and the limit is 10s. No worker is free, so every partition waits.",
+			"The event order-2 is 24s behind, and the limit is 10s. No worker is free, so every partition waits.",
 		}},
 		{"stopped", []string{"It has stopped, and takes no new events."}},
 		{"stale", []string{"3 keys are kept after failures. The oldest kept key has waited for 26s. The last error was: no such index"}},
