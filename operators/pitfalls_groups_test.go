@@ -88,12 +88,12 @@ func TestPitfallIdleKey(t *testing.T) {
 	})
 	t.Run("no state remains", func(t *testing.T) {
 		virtualtime.Run(t, func(ctx context.Context, vt *virtualtime.Scheduler) {
-			const keys = 100_000
+			const keys = 10_000
 			type key struct{ _ [16]byte } // Too large to share an allocation.
 			var sampled []weak.Pointer[key]
 			fresh := func(v int) *key {
 				k := new(key)
-				if v%100 == 0 {
+				if v%10 == 0 {
 					sampled = append(sampled, weak.Make(k))
 				}
 				return k

@@ -82,7 +82,11 @@ func usersLine() string {
 	return ""
 }
 
-func (g goroutine) running() bool { return strings.HasPrefix(g.state, "run") }
+// running reports whether g is at work, or waits only for Go's scheduler or garbage collector.
+func (g goroutine) running() bool {
+	return slices.ContainsFunc([]string{"run", "preempted", "copystack", "GC", "garbage collection"},
+		func(word string) bool { return strings.Contains(g.state, word) })
+}
 
 // durable reports whether g waits in a way that lets the clock move.
 func (g goroutine) durable() bool { return strings.Contains(g.state, "durable") }
