@@ -50,9 +50,11 @@ func floods() map[string]flood {
 	}
 }
 
-// run writes records that would take six times maxBytes, and returns the most memory that
-// a consumer is seen to take while its handler hangs. Then it checks that all are handled.
-func (f flood) run(t testing.TB, maxBytes int, options ...kgo.Opt) (peak int) {
+// run writes records that would take six times maxBytes, and returns the memory that a consumer
+// holds while its handler hangs, and the most that was seen on the way. That peak includes
+// what the client and the broker allocate during a collection, which is a few megabytes at
+// any scale. Then it checks that all the records are handled.
+func (f flood) run(t testing.TB, maxBytes int, options ...kgo.Opt) (held, peak int) {
 	c := newSerialCluster(t, f.partitions)
 	producer := c.newClient(append(options, kgo.ProducerBatchCompression(f.codec), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	each, value := 6*maxBytes/(f.size+200)/int(f.partitions), make([]byte, f.size)
@@ -95,10 +97,10 @@ func (f flood) run(t testing.TB, maxBytes int, options ...kgo.Opt) (peak int) {
 		}
 	})
 	r.awaitHeartbeats()
-	peak = max(peak, liveHeap()-before)
+	held = liveHeap() - before
 	letGo()
 	c.awaitCommitted(ends...)
-	return peak
+	return held, max(peak, held)
 }
 
 func TestMemoryKeepsToThreeTimesMaxBytes(t *testing.T) {
@@ -106,7 +108,8 @@ func TestMemoryKeepsToThreeTimesMaxBytes(t *testing.T) {
 	for name, f := range floods() {
 		maxBytes := 2<<20 + 7*f.size // It is small where that means many records, to keep the test quick.
 		t.Run(name, func(t *testing.T) {
-			assert.Less(t, f.run(t, maxBytes, kgo.ProducerBatchMaxBytes(int32(32<<10+f.size))), 3*maxBytes+batch)
+			held, _ := f.run(t, maxBytes, kgo.ProducerBatchMaxBytes(int32(32<<10+f.size)))
+			assert.Less(t, held, 3*maxBytes+batch)
 		})
 	}
 }
@@ -118,7 +121,8 @@ func BenchmarkMemory(b *testing.B) {
 	for name, f := range all {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				b.ReportMetric(float64(f.run(b, 64<<20))/(1<<20), "MiB")
+				_, peak := f.run(b, 64<<20)
+				b.ReportMetric(float64(peak)/(1<<20), "MiB")
 			}
 			b.ReportMetric(0, "ns/op")
 		})
