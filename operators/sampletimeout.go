@@ -125,7 +125,11 @@ func (s *sampleTimeout[T]) accept(v T) error {
 	if !s.Ended() {
 		s.Env.Timers.Set(&s.timer, min(env.Later(now, s.cfg.Quiet), s.deadline))
 	}
-	s.DrainAndUnlock()
+	if s.Queue.Len() == 1 && !s.Ended() { // That value is held, so there is nothing to deliver.
+		s.Unlock()
+	} else {
+		s.DrainAndUnlock()
+	}
 	switch {
 	case !superseded:
 	case s.cfg.OnSuperseded != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,12 +18,12 @@ type CallContext struct {
 	env *Env
 
 	mu        sync.Mutex
-	ended     context.Context //nolint:containedctx // It has the error and the cause.
+	ended     atomic.Pointer[context.Context] // It has the error and the cause.
 	done      chan struct{}
 	listener  *listener
 	endWait   func() // not nil while a cancelled call is running
 	phase     callPhase
-	cancelled bool
+	cancelled atomic.Bool // set under the lock
 }
 
 type callPhase uint8
@@ -42,9 +43,8 @@ func (c *CallContext) Init(e *Env) { c.env = e }
 func (c *CallContext) Begin() error {
 	c.mu.Lock()
 	c.phase = callRunning
-	cancelled := c.cancelled
 	c.mu.Unlock()
-	if cancelled {
+	if c.Cancelled() {
 		return context.Canceled
 	}
 	return context.Cause(c)
@@ -54,7 +54,7 @@ func (c *CallContext) Begin() error {
 // it drops the error.
 func (c *CallContext) Return(err error) (wanted bool) {
 	c.mu.Lock()
-	wanted, c.phase = !c.cancelled, callFailed
+	wanted, c.phase = !c.Cancelled(), callFailed
 	if wanted && err == nil {
 		c.phase = callSucceeded
 	}
@@ -81,10 +81,10 @@ func (c *CallContext) Return(err error) (wanted bool) {
 // which a warning will name if it does not return.
 func (c *CallContext) Cancel(cause error, fn Func) {
 	c.mu.Lock()
-	if c.phase == callRunning && !c.cancelled {
+	if c.phase == callRunning && !c.Cancelled() {
 		c.endWait = c.env.WaitFor(fn)
 	}
-	c.cancelled = true
+	c.cancelled.Store(true)
 	succeeded := c.phase == callSucceeded
 	c.mu.Unlock()
 	if !succeeded {
@@ -93,11 +93,7 @@ func (c *CallContext) Cancel(cause error, fn Func) {
 }
 
 // Cancelled reports whether Cancel has been called.
-func (c *CallContext) Cancelled() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.cancelled
-}
+func (c *CallContext) Cancelled() bool { return c.cancelled.Load() }
 
 // End ends the context, if it has not ended, and returns one that has its error and cause.
 func (c *CallContext) End(cause error) context.Context {
@@ -107,29 +103,25 @@ func (c *CallContext) End(cause error) context.Context {
 		ended, cancel = context.WithCancelCause(context.WithoutCancel(ended))
 		cancel(cause)
 	}
+	c.ended.CompareAndSwap(nil, &ended)
 	c.mu.Lock()
-	if c.ended == nil {
-		c.ended = ended
-	}
-	ended, l := c.ended, c.listener
+	l := c.listener
 	c.mu.Unlock()
 	if l != nil {
 		l.notify()
 	}
-	return ended
+	return *c.ended.Load()
 }
 
 // ending returns what End does, or nil if the context has not ended.
 func (c *CallContext) ending() context.Context {
-	c.mu.Lock()
-	ended := c.ended
-	c.mu.Unlock()
-	if ended == nil {
-		if failure := c.env.segment.failure(); failure != nil || c.env.Err() != nil {
-			return c.End(failure)
-		}
+	if ended := c.ended.Load(); ended != nil {
+		return *ended
 	}
-	return ended
+	if failure := c.env.segment.failure(); failure != nil || c.env.Err() != nil {
+		return c.End(failure)
+	}
+	return nil
 }
 
 // Err implements context.Context.
@@ -145,13 +137,10 @@ func (c *CallContext) Deadline() (time.Time, bool) { return c.env.Deadline() }
 
 // Value implements context.Context. It is also how [context.Cause] finds the cause.
 func (c *CallContext) Value(k any) any {
-	c.mu.Lock()
-	ended := c.ended
-	c.mu.Unlock()
-	if ended == nil || k == (key{}) {
-		return c.env.Value(k)
+	if ended := c.ended.Load(); ended != nil && k != (key{}) {
+		return (*ended).Value(k)
 	}
-	return ended.Value(k)
+	return c.env.Value(k)
 }
 
 // Done implements context.Context.
