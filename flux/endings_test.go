@@ -388,3 +388,38 @@ func TestATerminalWaitsForACancelHookOnASinksGoroutine(t *testing.T) {
 		assert.Equal(t, time.Minute+milli, c.elapsed())
 	})
 }
+
+func TestListsUseAFreePlaceWhileAnotherIsStillTaken(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		call := func(d time.Duration) flux.Flux[int] {
+			return flux.Go(func(context.Context) (int, error) { c.block(d); return 0, nil })
+		}
+		var lastAt time.Duration
+		err := flux.Range(0, 10).Transform(ops.FlatMap(func(v int) flux.Flux[int] {
+			switch v {
+			case 0:
+				return call(time.Second).Transform(ops.TimeoutOr(20*milli, flux.Just(0)))
+			case 1:
+				return call(100 * milli)
+			}
+			return flux.Just(v)
+		}, ops.Concurrency(2))).ForEach(c, func(int) error { lastAt = c.elapsed(); return nil })
+		require.NoError(t, err)
+		assert.Equal(t, 100*milli, lastAt)
+	})
+}
+
+func TestATerminalWaitsForTheDiscardsThatAWaitingEmitterMakes(t *testing.T) {
+	onBothClocks(t, func(t *testing.T, c testClock) {
+		events := sink.NewUnicast[int](4)
+		scheduler.AfterFunc(c, milli, func(context.Context) {
+			for v := 0; events.Emit(c, v) == nil; v++ { //nolint:revive // It emits until the sink is closed.
+			}
+		})
+		var discarded atomic.Int32
+		ctx := flux.WithDiscard(c.deadline(time.Second), func(int) { c.block(50 * milli); discarded.Add(1) })
+		_, err := events.Flux().Transform(ops.ConcatMap(func(int) flux.Flux[int] { return flux.Never[int]() })).Collect(ctx)
+		require.EqualError(t, err, "the deadline")
+		assert.EqualValues(t, 4, discarded.Load())
+	})
+}

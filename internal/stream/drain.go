@@ -258,6 +258,10 @@ func (d *Drain[T]) idleLocked() bool {
 // or may have been ended by runtime.Goexit.
 func (d *Drain[T]) dropAndUnlock() {
 	unwanted := d.Queue.Take()
+	// The caller may be a sink's emitter, which is outside the scope.
+	if e := d.stage.Environment(); unwanted.Len() > 0 && e != nil && e.Scope.Enter() {
+		defer e.Scope.Leave()
+	}
 	d.Unlock()
 	for unwanted.Len() > 0 {
 		d.stage.Drop(unwanted.Pop())

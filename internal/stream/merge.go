@@ -35,6 +35,7 @@ type Merge[T any] struct {
 	listsRead   Refill    // their places, which are asked for together; likewise
 	closed      atomic.Bool
 	concurrent  atomic.Bool  // its inputs have been seen to run on other goroutines
+	lingering   int32        // places of retired inputs whose work has not ended
 	vacated     int32        // places that the value being delivered has freed
 	unasked     atomic.Int32 // free places that a placeRequest is on its way to ask for
 }
@@ -108,11 +109,11 @@ func (m *Merge[T]) ReadList(f Flux[T], asError func(any) error) bool {
 }
 
 // becomeAlone reports whether the upstream's goroutine is the only one that can have a signal
-// to send, and needs no demand for it. That stays so until it adds an input.
+// to send, needs no demand for it, and has every place to itself. That stays so until it adds an input.
 func (m *Merge[T]) becomeAlone() bool {
 	m.Lock()
 	defer m.Unlock()
-	m.alone = m.first == nil && m.idleLocked() && m.Demand == Unbounded && ReadsLists(m.Env)
+	m.alone = m.first == nil && m.lingering == 0 && m.idleLocked() && m.Demand == Unbounded && ReadsLists(m.Env)
 	return m.alone
 }
 
@@ -152,9 +153,11 @@ func (m *Merge[T]) retire(in *input[T]) (places int32) {
 		if in.place != nil && in.place.scope.Concurrent() && !m.concurrent.Load() {
 			m.concurrent.Store(true)
 		}
-		if in.place == nil || m.sealed || in.place.scope.Empty() || in.place.scope.Close() { // Otherwise its work has not ended, and input.Run will follow.
+		if in.place == nil || m.sealed || in.place.scope.Empty() || in.place.scope.Close() {
 			places++
 			m.recycle(in)
+		} else {
+			m.lingering++ // input.Run will follow.
 		}
 		if in = m.first; in == nil || !m.cfg.Ordered {
 			break

@@ -92,6 +92,7 @@ func (in *input[T]) OnComplete() {
 func (in *input[T]) Run() {
 	m, apart := in.merge, in.place.scope.Concurrent()
 	m.Lock()
+	m.lingering--
 	m.recycle(in)
 	m.refillAndUnlock(1, apart)
 }
