@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -41,9 +42,12 @@ func (m *member) newConnection() (_ *connection, err error) {
 		ready:     make(chan struct{}),
 		newStarts: make(chan struct{}, 1),
 		doubts:    make(chan struct{}, 1),
-		seen:      map[string]topicID{},
 		deleted:   map[string]bool{},
 	}
+	// The client finds the topics by itself, and one may be replaced again before our first look.
+	m.mu.Lock()
+	c.seen = maps.Clone(m.latestIDs)
+	m.mu.Unlock()
 	start := &starter{connection: c}
 	var open context.Context
 	open, c.hangUp = context.WithCancel(m.connected)

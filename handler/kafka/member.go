@@ -48,6 +48,7 @@ type member struct {
 
 	mu            sync.Mutex
 	topicsAtStart kadm.TopicDetails
+	latestIDs     map[string]topicID
 	partitions    map[partitionID]*partition
 	crowded       bool // some record is waiting for room
 }
@@ -71,6 +72,7 @@ func newMember(ctx context.Context, source Source, role role) *member {
 		role:          role,
 		mayAdmit:      make(chan struct{}, 1),
 		metadataLimit: maxMetadataBytes,
+		latestIDs:     map[string]topicID{},
 		partitions:    map[partitionID]*partition{},
 	}
 	m.warnings = &warnings{log: m.Logger}

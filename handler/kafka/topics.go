@@ -56,6 +56,9 @@ func (c *connection) lookUp(ctx context.Context, topics ...string) (kadm.TopicDe
 
 // noteIDLocked replaces the connection once it has met two topics of one name.
 func (c *connection) noteIDLocked(topic string, id topicID) {
+	if id != (topicID{}) {
+		c.latestIDs[topic] = id
+	}
 	if c.seen[topic] = cmp.Or(c.seen[topic], id); differ(c.seen[topic], id) {
 		c.replace(fmt.Errorf("topic %q was deleted and created again", topic))
 	}
